@@ -1,0 +1,1 @@
+"""Predict, learn, delays, packs, scores and bounds. No I/O, no clock, no asyncio."""

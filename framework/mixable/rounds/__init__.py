@@ -1,0 +1,1 @@
+"""Messages in, decisions out: a pure state machine on event time."""

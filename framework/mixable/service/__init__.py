@@ -1,0 +1,1 @@
+"""The asyncio runtime: one task per partition, with checkpoints."""

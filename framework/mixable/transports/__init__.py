@@ -1,0 +1,1 @@
+"""Kafka and the embedded SQLite log, behind one contract."""
