@@ -1,0 +1,195 @@
+"""A single Apache Kafka broker on loopback, run from its Maven Central jars."""
+
+import base64
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import platformdirs
+
+from mixable.transports.contract import TransportError
+
+VERSION = "4.1.1"
+_ARTIFACTS = [
+    ("org.apache.kafka", "kafka_2.13", VERSION),
+    ("org.apache.logging.log4j", "log4j-api", "2.24.3"),
+    ("org.apache.logging.log4j", "log4j-core", "2.24.3"),
+    ("org.apache.logging.log4j", "log4j-slf4j-impl", "2.24.3"),
+]
+_START_SECONDS = 120
+_STOP_SECONDS = 30
+_SINGLE_NODE = {
+    "process.roles": "broker,controller",
+    "node.id": "1",
+    "controller.listener.names": "CONTROLLER",
+    "inter.broker.listener.name": "PLAINTEXT",
+    "auto.create.topics.enable": "false",
+    # Without these three the internal topics wait for ever for more brokers.
+    "offsets.topic.replication.factor": "1",
+    "transaction.state.log.replication.factor": "1",
+    "transaction.state.log.min.isr": "1",
+    "offsets.topic.num.partitions": "2",
+    "transaction.state.log.num.partitions": "2",
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",
+    "group.initial.rebalance.delay.ms": "0",
+    "group.min.session.timeout.ms": "1000",
+    "log.cleaner.dedupe.buffer.size": "16777216",
+    # A killed broker may register again once its old session has run out.
+    "broker.heartbeat.interval.ms": "500",
+    "broker.session.timeout.ms": "4000",
+}
+
+
+def jar_directory() -> Path:
+    return platformdirs.user_cache_path("mixable") / f"kafka-{VERSION}"
+
+
+def missing_tool() -> str | None:
+    """What has to be installed before a broker can run, if anything."""
+    if not shutil.which("java"):
+        return "Kafka needs Java 17 or later: install it (apt install default-jre-headless)"
+    if not jar_directory().exists() and not shutil.which("mvn"):
+        return (
+            "Maven is needed once, to fetch Kafka: install it (apt install maven, or brew install "
+            f"maven), or copy the libs directory of a Kafka {VERSION} release to {jar_directory()}"
+        )
+    return None
+
+
+def fetch_jars() -> None:
+    jars = jar_directory()
+    jars.parent.mkdir(parents=True, exist_ok=True)
+    dependencies = "".join(
+        f"<dependency><groupId>{group}</groupId><artifactId>{artifact}</artifactId>"
+        f"<version>{version}</version></dependency>"
+        for group, artifact, version in _ARTIFACTS
+    )
+    with tempfile.TemporaryDirectory(dir=jars.parent) as scratch:
+        Path(scratch, "pom.xml").write_text(
+            "<project><modelVersion>4.0.0</modelVersion><groupId>mixable</groupId>"
+            "<artifactId>broker</artifactId><version>1</version><packaging>pom</packaging>"
+            f"<dependencies>{dependencies}</dependencies></project>"
+        )
+        maven = [shutil.which("mvn") or "mvn", "-B", "-q", "dependency:copy-dependencies"]
+        options = ["-DoutputDirectory=libs", "-DincludeScope=runtime"]
+        _run([*maven, *options], Path(scratch), "Maven could not fetch Kafka")
+        # Moved in whole, so that an interrupted download is never taken for a finished one.
+        partial = Path(scratch, "flat")
+        partial.mkdir()
+        for jar in Path(scratch, "libs").rglob("*.jar"):
+            jar.rename(partial / jar.name)
+        if not jars.exists():
+            partial.rename(jars)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+class Broker:
+    """`listeners` maps further security protocols to ports; `settings` are the broker's own."""
+
+    def __init__(
+        self,
+        directory: Path,
+        port: int,
+        *,
+        listeners: Mapping[str, int] | None = None,
+        settings: Mapping[str, str] | None = None,
+        format_options: Sequence[str] = (),
+    ) -> None:
+        self.directory = directory.resolve()
+        self.port = port
+        self.url = f"kafka://127.0.0.1:{port}"
+        self.log = self.directory / "broker.log"
+        self.process: subprocess.Popen[bytes] | None = None
+        self._ports = {"PLAINTEXT": port, **(listeners or {})}
+        self._settings = settings or {}
+        self._format_options = format_options
+
+    def start(self) -> None:
+        """Start on new or existing data, and return once the broker takes requests."""
+        if problem := missing_tool():
+            raise TransportError(problem)
+        try:
+            socket.create_server(("127.0.0.1", self.port)).close()
+        except OSError as error:
+            raise TransportError(f"cannot listen on port {self.port}: {error.strerror}") from None
+        try:
+            if not jar_directory().exists():
+                fetch_jars()
+            self._launch()
+        except OSError as error:
+            raise TransportError(f"{error.filename}: {error.strerror}") from None
+        try:
+            self._wait_until_started()
+        except BaseException:
+            self.stop(kill=True)
+            raise
+
+    def stop(self, *, kill: bool = False) -> None:
+        if self.process is None:
+            return
+        try:
+            if not kill:
+                self.process.terminate()
+                self.process.wait(_STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            pass
+        finally:
+            self.process.kill()
+            self.process.wait()
+            self.process = None
+
+    def _launch(self) -> None:
+        self.directory.mkdir(parents=True, exist_ok=True)
+        (self.directory / "server.properties").write_text(self._properties())
+        java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-cp", str(jar_directory() / "*")]
+        if not (self.directory / "data" / "meta.properties").exists():
+            cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+            tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}"]
+            options = ["--config=server.properties", *self._format_options]
+            _run([*java, *tool, *options], self.directory, "Kafka (Java 17 or later) did not run")
+        with self.log.open("wb") as log:
+            self.process = subprocess.Popen(
+                [*java, "-Dlog4j2.level=INFO", "kafka.Kafka", "server.properties"],
+                cwd=self.directory,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def _properties(self) -> str:
+        public = ",".join(f"{name}://127.0.0.1:{port}" for name, port in self._ports.items())
+        controller = f"127.0.0.1:{free_port()}"
+        protocols = "".join(f"{name}:{name}," for name in self._ports)
+        settings = {
+            **_SINGLE_NODE,
+            "log.dirs": "data",
+            "controller.quorum.voters": f"1@{controller}",
+            "listeners": f"{public},CONTROLLER://{controller}",
+            "advertised.listeners": public,
+            "listener.security.protocol.map": f"{protocols}CONTROLLER:PLAINTEXT",
+            **self._settings,
+        }
+        return "".join(f"{key}={value}\n" for key, value in settings.items())
+
+    def _wait_until_started(self) -> None:
+        assert self.process is not None
+        deadline = time.monotonic() + _START_SECONDS
+        while b"Kafka Server started" not in self.log.read_bytes():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise TransportError(f"Kafka did not start; its log is {self.log}")
+            time.sleep(0.1)
+
+
+def _run(command: Sequence[str], directory: Path, failure: str) -> None:
+    done = subprocess.run(command, cwd=directory, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise TransportError(f"{failure}: {(done.stdout + done.stderr).strip()[:600]}")
