@@ -89,9 +89,9 @@ class TableOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     date_order: Annotated[
         str | None, Meta(description="Order of day, month and year in dates: dmy, mdy or ymd.")
     ] = None
-    decimal: Annotated[
-        str | None, Meta(description="Decimal mark of numbers: point or comma.")
-    ] = None
+    decimal: Annotated[str | None, Meta(description="Decimal mark of numbers: point or comma.")] = (
+        None
+    )
     clock_changes_by_order: Annotated[
         bool,
         Meta(description="Place repeated local times by row order, and drop skipped ones."),

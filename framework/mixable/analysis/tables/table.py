@@ -25,6 +25,19 @@ class Outcomes:
 
 
 @dataclass(frozen=True)
+class ResultForm:
+    """How merged forecasts are written, which follows how the experts' came in."""
+
+    # What follows "mixable" in each component's column, such as "-lo-90". Empty for one column.
+    suffixes: tuple[str, ...] = ()
+    # For hubverse input, its output type and the id of each component.
+    output_type: str | None = None
+    output_type_ids: tuple[Any, ...] = ()
+    # For hubverse input, its columns in order.
+    columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Table:
     """Distinct rounds, in the order in which the input first names them, and their outcomes."""
 
@@ -57,3 +70,4 @@ class Table:
     features: dict[str, Floats] = field(default_factory=dict)
     # What the user should know about how the input was read.
     remarks: tuple[str, ...] = ()
+    result_form: ResultForm = ResultForm()

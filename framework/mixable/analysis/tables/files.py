@@ -1,0 +1,204 @@
+"""CSV, xlsx and Parquet files, whatever their names say, read as Sheets."""
+
+import csv
+import io
+import lzma
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from datetime import datetime, time
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+
+from mixable.analysis.tables.grids import (
+    HEAD_ROWS,
+    Row,
+    find_header,
+    gather,
+    grid_sheet,
+    named_columns,
+)
+from mixable.analysis.tables.sheet import Reading, Sheet, listing
+from mixable.errors import ConfigError, InputError, MixableError
+
+# Of a text file or a workbook, once unpacked.
+LARGEST_FILE = 2**31
+_HEAD_CHARACTERS = 2**20
+_UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+
+
+def read_file(path: Path, targets: Sequence[str], reading: Reading) -> Sheet:
+    """`targets` are the names that the target column may have; they mark the header."""
+    try:
+        data = _unpacked(path)
+        if data.startswith(b"PAR1"):
+            return _parquet(str(path), data, reading)
+        if data.startswith(b"PK\3\4"):
+            return _workbook(str(path), data, targets, reading)
+        if data.startswith(b"\xd0\xcf\x11\xe0"):
+            raise InputError(f"{path} is an old or encrypted workbook; save it as xlsx or CSV")
+        return _text(str(path), _decoded(path, data, reading), targets, reading)
+    except (*_UNREADABLE, pl.exceptions.PolarsError) as error:
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise InputError(f"{path} cannot be read: {reason}") from None
+
+
+def _unpacked(path: Path) -> bytes:
+    from xopen import xopen
+
+    if path.suffix.lower() != ".zip":
+        with xopen(path, "rb", threads=0) as stream:
+            return _limited(path, stream)
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+        if len(names) != 1:
+            raise InputError(f"{path} holds {len(names)} files; unpack it and name one")
+        with archive.open(names[0]) as member:
+            return _limited(path, member)
+
+
+def _limited(path: Path, stream: IO[bytes]) -> bytes:
+    data = io.BytesIO()
+    while chunk := stream.read(2**22):
+        data.write(chunk)
+        _check_size(str(path), data.tell())
+    return data.getvalue()
+
+
+def _check_size(origin: str, size: int) -> None:
+    if size > LARGEST_FILE:
+        raise InputError(f"{origin} is over the limit of {LARGEST_FILE:,} bytes; split it")
+
+
+def _parquet(origin: str, data: bytes, reading: Reading) -> Sheet:
+    frame = pl.read_parquet(data)
+    cells, repeated = named_columns(origin, frame.to_dict().items(), reading.remarks)
+    return Sheet(origin, cells, np.arange(1, len(frame) + 1), repeated=repeated)
+
+
+def _decoded(path: Path, data: bytes, reading: Reading) -> str:
+    from charset_normalizer import from_bytes
+
+    if encoding := reading.options.encoding:
+        try:
+            return data.decode(encoding).removeprefix("\ufeff")
+        except (LookupError, UnicodeError) as error:
+            raise ConfigError(
+                f"{path} cannot be read with --encoding {encoding}: {error}"
+            ) from None
+    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9.0).best()
+    if match is None:
+        raise InputError(f"{path} is not a table, or is text that needs --encoding")
+    if not match.encoding.startswith("utf"):
+        reading.remarks.append(f"{path} is read as {match.encoding}; --encoding names another")
+    return str(match)
+
+
+def _text(origin: str, text: str, targets: Sequence[str], reading: Reading) -> Sheet:
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    heads = {mark: _head(text, mark) for mark in ",;\t|"}
+    separator = max(heads, key=lambda mark: find_header(heads[mark], targets)[0])
+    _, above = find_header(heads[separator], targets)
+    rows = _rows(origin, text, separator)
+    header = next(islice(rows, above, None), [])
+    body = _plain_body(text, separator, above, len(header))
+    cells, lengths = gather(rows) if body is None else (body, None)
+    return grid_sheet(origin, header, above + 1, cells, lengths, reading.remarks, separator)
+
+
+def _head(text: str, separator: str) -> list[Row]:
+    lines = io.StringIO(text[:_HEAD_CHARACTERS])
+    head = list[Row]()
+    with suppress(csv.Error):
+        head += islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), HEAD_ROWS)
+    return head
+
+
+def _rows(origin: str, text: str, separator: str) -> Iterator[Row]:
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
+    number = 0
+    try:
+        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+            number += 1
+            yield row
+    except csv.Error as error:
+        raise InputError(f"{origin}, row {number + 1}: not valid CSV ({error})") from None
+
+
+def _plain_body(text: str, separator: str, above: int, width: int) -> pl.DataFrame | None:
+    """The cells, several times faster, if nothing is quoted and all rows are equally long."""
+    if above or width < 2:
+        return None
+    body = text.partition("\n")[2].rstrip("\n")
+    count = body.count("\n") + 1
+    if '"' in body or body.count(separator) != count * (width - 1):
+        return None
+    try:
+        cells = pl.read_csv(
+            body.encode(), has_header=False, separator=separator, infer_schema=False
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    return cells if cells.shape == (count, width) else None
+
+
+def _workbook(origin: str, data: bytes, targets: Sequence[str], reading: Reading) -> Sheet:
+    import openpyxl
+
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        _check_size(origin, sum(member.file_size for member in archive.infolist()))
+    try:
+        # It warns of styles and extensions that it drops, none of which hold values.
+        with (
+            warnings.catch_warnings(action="ignore"),
+            closing(openpyxl.load_workbook(io.BytesIO(data), True, data_only=True)) as book,
+        ):
+            pages = {page.title: page for page in book.worksheets}
+            title = _sheet_title(origin, pages, targets, reading)
+            rows = _page_rows(pages[title])
+            head = list(islice(rows, HEAD_ROWS))
+            _, above = find_header(head, targets)
+            cells, _ = gather(chain(head[above + 1 :], rows))
+    except MixableError:
+        raise
+    except (KeyError, ValueError, SyntaxError, TypeError) as error:
+        raise InputError(f"{origin} is not a readable xlsx workbook: {error}") from None
+    return grid_sheet(origin, head[above] if head else [], above + 1, cells, None, reading.remarks)
+
+
+def _sheet_title(
+    origin: str, pages: dict[str, Any], targets: Sequence[str], reading: Reading
+) -> str:
+    if (title := reading.options.sheet) is not None:
+        if title not in pages:
+            raise InputError(f"{origin} has no sheet {title!r}; --sheet takes {listing(pages)}")
+        return title
+    scores = {
+        title: find_header(list(islice(_page_rows(page), HEAD_ROWS)), targets)[0]
+        for title, page in pages.items()
+    }
+    tables = [title for title, (has_target, _) in scores.items() if has_target]
+    if len(tables) > 1:
+        raise InputError(f"{origin} has several tables; choose with --sheet: {listing(tables)}")
+    return max(scores, key=scores.__getitem__)
+
+
+def _page_rows(page: Any) -> Iterator[Row]:
+    # Some programs record a wrong size, and the rows beyond it would be lost.
+    page.reset_dimensions()
+    return ([_cell_text(cell) for cell in row] for row in page.iter_rows())
+
+
+def _cell_text(cell: Any) -> str:
+    value = cell.value
+    # A workbook stores a date as its midnight. Only the format tells the two apart.
+    if isinstance(value, datetime) and value.time() == time():
+        value = value if "h" in cell.number_format.lower() else value.date()
+    return "" if value is None else str(value)

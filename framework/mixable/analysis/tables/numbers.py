@@ -1,0 +1,152 @@
+"""Cells to numbers, however they are spelt. A missing value becomes NaN."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from mixable.analysis.tables.sheet import Reading, Sheet, first_true, quoted
+from mixable.analysis.tables.table import Floats
+from mixable.limits import LARGEST_VALUE, VALUE_WIDTH
+
+MISSING = ["", "-", "--", "–", "—", ".", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat"]
+MISSING += ["nd", "n/e", "null", "none", "nil", "missing", "\\n"]
+
+_EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
+# A number with each decimal mark. The other mark, a space or an apostrophe may group thousands.
+_SPELLINGS = {
+    name: rf"^[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group} '’][0-9]{{3}})+)(?:[{mark}][0-9]*)?"
+    rf"|[{mark}][0-9]+){_EXPONENT}$"
+    for name, mark, group in (("point", ".", ","), ("comma", ",", "."))
+}
+
+
+def is_missing(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(True)
+
+
+def is_text(column: pl.Series) -> bool:
+    return isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum)
+
+
+def holds_lists(column: pl.Series) -> bool:
+    if isinstance(column.dtype, pl.String):
+        return bool(column.drop_nulls().head(1).str.contains(r"^\[.*\]$").any())
+    return isinstance(column.dtype, pl.List | pl.Array)
+
+
+def read_numbers(
+    sheet: Sheet, names: Sequence[str], reading: Reading, optional: Sequence[str] = ()
+) -> dict[str, Floats]:
+    """Each column as [rows], or [rows, width] if its cells are lists. They share a decimal mark.
+
+    `optional` columns are those that --ignore can take away.
+    """
+    columns = {name: sheet.cells[name] for name in names}
+    texts = {
+        name: column.cast(pl.String)
+        for name, column in columns.items()
+        if is_text(column) and not holds_lists(column)
+    }
+    columns |= _parsed(sheet, texts, reading, optional)
+    return {name: _checked(sheet, column) for name, column in columns.items()}
+
+
+def _checked(sheet: Sheet, column: pl.Series) -> Floats:
+    kind = column.dtype
+    if kind.is_numeric() or isinstance(kind, pl.Boolean | pl.Null):
+        values = (column if kind == pl.Float64 else column.cast(pl.Float64)).to_numpy()
+    elif holds_lists(column):
+        values = _vectors(sheet, column)
+    else:
+        raise sheet.error(0, column.name, f"holds {kind.base_type()} values{_advice(column.name)}")
+    if max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) > LARGEST_VALUE:
+        wild = (np.abs(values) > LARGEST_VALUE).reshape(len(values), -1).any(axis=1)
+        problem = f"is beyond the limit of ±{LARGEST_VALUE:g}; empty the cell if it has no value"
+        sheet.refuse(wild, sheet.cells[column.name], problem)
+    return values
+
+
+def _advice(name: str) -> str:
+    return f"; if this column is not an expert, leave it out with --ignore {quoted(name)}"
+
+
+def _parsed(
+    sheet: Sheet, texts: dict[str, pl.Series], reading: Reading, optional: Sequence[str]
+) -> dict[str, pl.Series]:
+    plain = {name: text.cast(pl.Float64, strict=False) for name, text in texts.items()}
+    mark = reading.options.decimal
+    if (mark == "point" or (mark is None and sheet.separator != ";")) and all(
+        is_missing(texts[name].filter(numbers.is_null())).all() for name, numbers in plain.items()
+    ):
+        return plain
+    cleaned = {name: _cleaned(text) for name, text in texts.items()}
+    mark = mark or _decimal_mark(sheet, cleaned)
+    if mark == "comma" and texts:
+        reading.remarks.append(f"{sheet.origin}: numbers are read with a decimal comma")
+    for name, text in cleaned.items():
+        bad = ~text.str.contains(_SPELLINGS[mark])
+        problem = "is not a number"
+        if bad.any() and any(
+            text.filter(bad).head(1).str.contains(s)[0] for s in _SPELLINGS.values()
+        ):
+            problem += f" with a decimal {mark}, as the others are"
+        elif name in optional and 2 * bad.sum() > text.count():
+            problem += _advice(name)
+        sheet.refuse(bad, texts[name], problem)
+    group = "[, '’]" if mark == "point" else "[. '’]"
+    return {
+        name: text.str.replace_all(group, "").str.replace(",", ".").cast(pl.Float64)
+        for name, text in cleaned.items()
+    }
+
+
+def _cleaned(text: pl.Series) -> pl.Series:
+    """Plain digits, spaces and leading signs; null where the value is missing."""
+    text = text.str.normalize("NFKC").str.strip_chars().str.replace("−", "-")
+    text = text.set(is_missing(text), None)
+    return text.str.replace(r"^(?:\(([0-9].*)\)|([0-9].*)-)$", "-${1}${2}")
+
+
+def _decimal_mark(sheet: Sheet, texts: dict[str, pl.Series]) -> str:
+    votes = {"point": 0, "comma": 0}
+    doubt: tuple[pl.Series, pl.Series] | None = None
+    for text in texts.values():
+        point, comma = (text.str.contains(_SPELLINGS[mark]) for mark in votes)
+        votes["point"] += int((point & ~comma).sum())
+        votes["comma"] += int((comma & ~point).sum())
+        # Only where semicolons part the cells is 1.234 at all likely to mean 1234.
+        either = point & comma & text.str.contains("[.,]" if sheet.separator == ";" else ",")
+        if doubt is None and either.any():
+            doubt = either, text
+    if doubt is not None and not any(votes.values()):
+        sheet.refuse(*doubt, "reads two ways; give --decimal point or --decimal comma")
+    return max(votes, key=votes.__getitem__)
+
+
+def _vectors(sheet: Sheet, column: pl.Series) -> Floats:
+    lists = column
+    if isinstance(column.dtype, pl.String):
+        text = column.set(is_missing(column), None)
+        sheet.refuse(~text.str.contains(r"^\[.*\]$"), column, "is not a list such as [0.2, 0.8]")
+        lists = text.str.strip_chars("[] ").str.split(",")
+    elif isinstance(column.dtype, pl.Array):
+        lists = column.arr.to_list()
+    lengths = lists.list.len().fill_null(0).to_numpy()
+    width = int(lengths[first_true(lengths > 0)])
+    if not width:
+        return np.full(len(column), np.nan)
+    sheet.refuse(lengths > VALUE_WIDTH, column, f"has more than {VALUE_WIDTH} entries")
+    sheet.refuse((lengths > 0) & (lengths != width), column, f"does not have {width} entries")
+    entries = pl.Series(lists.filter(pl.Series(lengths > 0)).explode())
+    if entries.dtype.is_nested():
+        raise sheet.error(first_true(lengths > 0), column.name, "holds lists within lists")
+    if not entries.dtype.is_numeric():
+        entries = entries.cast(pl.String).str.strip_chars()
+        bad = np.zeros(len(column), bool)
+        unread = entries.cast(pl.Float64, strict=False).is_null() & ~is_missing(entries)
+        bad[lengths > 0] = unread.to_numpy().reshape(-1, width).any(axis=1)
+        sheet.refuse(bad, column, "is not a list of numbers")
+    values = np.full((len(column), width), np.nan)
+    values[lengths > 0] = entries.cast(pl.Float64, strict=False).to_numpy().reshape(-1, width)
+    return values

@@ -1,0 +1,161 @@
+"""Reports of outcomes, from the forecasts' own table or from another."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from mixable.analysis.tables.keys import Keys, Labels, as_text
+from mixable.analysis.tables.moments import Moments
+from mixable.analysis.tables.numbers import is_missing, is_text
+from mixable.analysis.tables.repeats import agreed_rows, first_rows
+from mixable.analysis.tables.sheet import Reading, Sheet, listing, loosely, quoted
+from mixable.analysis.tables.table import Floats, Integers, Outcomes
+from mixable.analysis.tables.timing import Timing, check_scale
+from mixable.analysis.tables.values import (
+    Forecasts,
+    blank_incomplete,
+    component_label,
+    single_numbers,
+)
+from mixable.errors import InputError
+from mixable.times import NO_TIME
+
+_REVISION = "if one revises the other, say when with available_at"
+
+
+def outcome_columns(sheet: Sheet, names: Sequence[str]) -> list[str]:
+    """The column with the first of the names that is there, or its `<name>:<component>` ones."""
+    for name in names:
+        if column := sheet.find(name):
+            return [column]
+        stem = loosely(name) + ":"
+        if parts := [
+            part for part in sheet.cells if ":" in part and loosely(part).startswith(stem)
+        ]:
+            return parts
+    return []
+
+
+def holds_labels(sheet: Sheet, columns: Sequence[str], reading: Reading) -> bool:
+    """Whether the outcome names its class in words, and so is not to be read as numbers."""
+    if not (reading.vector and len(columns) == 1 and is_text(column := sheet.cells[columns[0]])):
+        return False
+    text = column.cast(pl.String).unique()
+    words = text.filter(~is_missing(text)).str.contains(r"^[^\d\[(+.,−-]")
+    return 4 * int(words.sum()) >= len(words) > 0
+
+
+def outcome_values(
+    sheet: Sheet,
+    columns: Sequence[str],
+    numbers: Mapping[str, Floats],
+    forecasts: Forecasts,
+    reading: Reading,
+) -> Floats:
+    """[rows, width], NaN where there is none."""
+    components = forecasts.components
+    if not columns:
+        return np.full((len(sheet), 1), np.nan)
+    name = columns[0]
+    if name not in numbers:
+        return _class_indices(sheet, name, components)
+    if len(columns) > 1:
+        by_label = {component_label(part.rpartition(":")[2].strip()): part for part in columns}
+        if set(by_label) != set(components):
+            raise InputError(
+                f"{sheet.origin}: the outcome has the components {listing(by_label)}, "
+                f"but the forecasts have {listing(components) or 'none'}"
+            )
+        parts = (by_label[label] for label in components)
+        values = np.hstack([single_numbers(sheet, part, numbers[part]) for part in parts])
+    elif numbers[name].ndim == 1 or not reading.vector:
+        values = single_numbers(sheet, name, numbers[name])
+    else:
+        values = numbers[name]
+    if forecasts.reordered and len(columns) == 1:
+        raise InputError(
+            f"{sheet.origin}: the outcome {quoted(name)} is in numbers, so the order of "
+            f"{listing(components)} matters; give it with --components"
+        )
+    blank_incomplete(values, "outcomes", reading)
+    counted = tuple(str(label + 1) for label in range(len(components)))
+    if len(components) > 1 and components == counted and values.shape[1] == 1:
+        classes = np.arange(1, len(components) + 1)
+        if np.isin(values[~np.isnan(values)], classes).all():
+            reading.remarks.append("the outcomes are read as the components' labels, from 1")
+            return values - 1
+    return values
+
+
+def _class_indices(sheet: Sheet, name: str, components: Sequence[str]) -> Floats:
+    text = as_text(sheet, sheet.cells[name]).str.normalize("NFC").str.strip_chars()
+    index = {label: float(i) for i, label in enumerate(components)}
+    found = text.replace_strict(index, default=None, return_dtype=pl.Float64)
+    problem = f"is neither a number nor one of the components {listing(components)}"
+    sheet.refuse(found.is_null() & ~is_missing(text), text, problem.rstrip())
+    return found.to_numpy()[:, None]
+
+
+def matching_rows(keys: Keys, apart: Keys, reading: Reading) -> Integers:
+    """For each row of a separate table of outcomes, a row of the forecasts on it, or -1."""
+    ours, theirs = keys.target, apart.target
+    kinds = [target.scale if isinstance(target, Moments) else "text" for target in (ours, theirs)]
+    if kinds[0] != kinds[1]:
+        raise InputError(
+            f"the targets of {keys.sheet.origin} are of the kind {kinds[0]}, but those of "
+            f"{apart.sheet.origin} are {kinds[1]}; --outcomes-target names the column"
+        )
+    target = theirs.values
+    if isinstance(ours, Labels) and isinstance(theirs, Labels):
+        target = theirs.among(ours.names)
+    forecast = pl.DataFrame({"series": keys.series.values, "target": ours.values})
+    forecast = forecast.with_row_index().unique(["series", "target"], keep="first")
+    reports = pl.DataFrame({"series": apart.series.among(keys.series.names), "target": target})
+    matched = reports.join(forecast, ["series", "target"], "left", maintain_order="left")["index"]
+    if not matched.count():
+        raise InputError(
+            f"no row of {apart.sheet.origin} has a series and target of {keys.sheet.origin}; "
+            f"their series are {listing(apart.series.names, 3)} and {listing(keys.series.names, 3)}"
+        )
+    if lacking := len(forecast) - matched.drop_nulls().n_unique():
+        reading.remarks.append(f"{lacking} targets have no row in {apart.sheet.origin}")
+    return matched.cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+def reports(
+    keys: Keys,
+    values: Floats,
+    name: str,
+    rounds: Integers,
+    known: Integers,
+    timing: Timing,
+    reading: Reading,
+) -> Outcomes:
+    """The distinct reports in rows that have these values, rounds and default times."""
+    available_at = known
+    identity = keys.subject
+    if keys.available_at is not None:
+        check_scale(keys.sheet.origin, keys.available_at, timing.clock)
+        given = keys.available_at.shifted(timing.delay)
+        available_at = np.where(given == NO_TIME, known, given)
+        identity = [*identity, available_at]
+    rows = agreed_rows(keys.sheet, identity, values, reading.options.keep, name, _REVISION)
+    if keys.available_at is not None:
+        rows = _changes(rows, keys.subject, values, available_at)
+    if len(rows) == len(values):
+        return Outcomes(rounds, values, available_at)
+    rows = np.sort(rows, kind="stable")
+    return Outcomes(rounds[rows], values[rows], available_at[rows])
+
+
+def _changes(
+    rows: Integers, subject: Sequence[Integers], values: Floats, available_at: Integers
+) -> Integers:
+    """Drop the reports that only repeat the one before."""
+    if (first := first_rows([key[rows] for key in subject])) is None:
+        return rows
+    order = np.lexsort((available_at[rows], first))
+    rows, first = rows[order], first[order]
+    repeats = (first[1:] == first[:-1]) & (values[rows[1:]] == values[rows[:-1]]).all(axis=1)
+    return rows[np.append(True, ~repeats)]

@@ -1,0 +1,125 @@
+"""Which columns hold the keys and the outcome: as the options say, or by their usual names."""
+
+from collections.abc import Sequence
+
+from mixable.analysis.tables import hubverse
+from mixable.analysis.tables.keys import KeyColumns, Keys
+from mixable.analysis.tables.long import Long
+from mixable.analysis.tables.options import TableOptions
+from mixable.analysis.tables.outcomes import outcome_columns
+from mixable.analysis.tables.selection import ignored
+from mixable.analysis.tables.sheet import Reading, Sheet
+from mixable.analysis.tables.spellings import ORDERS
+from mixable.errors import ConfigError, InputError
+from mixable.limits import NAME_LENGTH
+
+_CHOICES = {
+    "time_marks": ("start", "end"),
+    "date_order": ORDERS,
+    "decimal": ("point", "comma"),
+    "keep": ("first", "last"),
+}
+
+
+def check_options(options: TableOptions) -> None:
+    for name, choices in _CHOICES.items():
+        if (value := getattr(options, name)) not in (None, *choices):
+            raise ConfigError(f"{_flag(name)}: {value!r} is not one of {', '.join(choices)}")
+    for name in ("experts", "ignore", "where", "components"):
+        if isinstance(getattr(options, name), str):
+            raise ConfigError(f"{_flag(name)} takes a list, not a single text")
+    if (options.gate is not None) + (options.lead is not None) + options.one_step > 1:
+        raise ConfigError("give only one of --gate, --lead and --one-step")
+    if not 0 < len(options.series_name.strip()) <= NAME_LENGTH:
+        raise ConfigError(f"--series-name takes a name of 1 to {NAME_LENGTH} characters")
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def target_names(options: TableOptions, apart: bool) -> list[str]:
+    """The names by which a file's header is known."""
+    given = (apart and options.outcomes_target) or options.target
+    named = [given, *given.split(",")] if given else []
+    usual = ["ds", *hubverse.TARGETS] + ["date"] * apart
+    return named + usual if apart or not named else named
+
+
+def key_roles(
+    sheet: Sheet, apart: Sheet | None, hub: hubverse.Hub | None, long: Long | None, reading: Reading
+) -> KeyColumns:
+    options = reading.options
+    target = options.target or (hub and sheet.find(*hubverse.TARGETS)) or "ds"
+    if options.series:
+        series = sheet.need_all(options.series, "--series")
+    elif hub:
+        series = hub.series
+    else:
+        series = [name] if (name := _usual(sheet, ["unique_id"], reading)) else []
+    cutoffs = ["cutoff", *hubverse.CUTOFFS] if hub else ["cutoff"]
+    available_at = options.available_at if apart is None else None
+    return KeyColumns(
+        target=sheet.need_all(target, "--target"),
+        series=series,
+        cutoff=_column(sheet, options.cutoff, "--cutoff", cutoffs, reading),
+        available_at=_column(sheet, available_at, "--available-at", ["available_at"], reading),
+        within=long.within() if long else (),
+    )
+
+
+def outcome_names(
+    sheet: Sheet, apart: Sheet | None, long: Long | None, reading: Reading
+) -> list[str]:
+    """The outcome's columns among the forecasts. With outcomes apart they are only set aside."""
+    given = reading.options.outcome
+    if apart is not None:
+        return (
+            [] if long else outcome_columns(sheet, [given or "y"]) + outcome_columns(sheet, ["y"])
+        )
+    columns = outcome_columns(sheet, [given or "y"])
+    if given and not columns:
+        sheet.need(given, "--outcome")
+    if not columns:
+        reading.remarks.append(
+            f"{sheet.origin} has no column 'y', so no outcomes; see --outcome and --outcomes"
+        )
+    return columns
+
+
+def apart_roles(
+    sheet: Sheet, forecast_columns: KeyColumns, forecast_keys: Keys, reading: Reading
+) -> tuple[KeyColumns, list[str]]:
+    """The keys of a separate table of outcomes, and the names that its outcome may have."""
+    options = reading.options
+    if options.outcomes_target:
+        target = sheet.need_all(options.outcomes_target, "--outcomes-target")
+    elif all(sheet.find(name) for name in forecast_columns.target):
+        target = [sheet.need(name, "--outcomes-target") for name in forecast_columns.target]
+    else:
+        usual = sheet.find(*target_names(options, apart=True))
+        target = [usual or sheet.need(forecast_columns.target[0], "--outcomes-target")]
+    series = [column for name in forecast_columns.series if (column := sheet.find(name))]
+    if len(series) < len(forecast_columns.series):
+        if len(forecast_keys.series.names) > 1:
+            lacking = next(name for name in forecast_columns.series if not sheet.find(name))
+            raise InputError(
+                f"{sheet.origin} has no column {lacking!r}, which tells the forecasts' series "
+                "apart; add it, or keep one series with --where"
+            )
+        series = []
+    usual_times = ["available_at", "as_of"]
+    available_at = _column(sheet, options.available_at, "--available-at", usual_times, reading)
+    names = [options.outcome] if options.outcome else ["y", "observation", "value"]
+    return KeyColumns(target, series, None, available_at), names
+
+
+def _column(
+    sheet: Sheet, given: str | None, option: str, usual: Sequence[str], reading: Reading
+) -> str | None:
+    return sheet.need(given, option) if given else _usual(sheet, usual, reading)
+
+
+def _usual(sheet: Sheet, names: Sequence[str], reading: Reading) -> str | None:
+    column = sheet.find(*names)
+    return None if column is None or ignored([column], reading) else column

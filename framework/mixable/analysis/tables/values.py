@@ -1,0 +1,118 @@
+"""What wide and long tables have in common: vectors' components, confidence and features."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mixable.analysis.tables.repeats import agreed_rows
+from mixable.analysis.tables.sheet import Reading, Sheet, listing, split_commas
+from mixable.analysis.tables.table import Floats, Integers, ResultForm
+from mixable.analysis.tables.timing import natural_order
+from mixable.errors import InputError
+from mixable.limits import NAME_LENGTH, VALUE_WIDTH
+
+# Of rounds times experts times components: 4 GB of numbers.
+LARGEST_TABLE = 500_000_000
+SAME_ROUND = "if they are different rounds, say how with --series or --cutoff"
+_LEVEL = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?")
+
+
+@dataclass(frozen=True)
+class Rounds:
+    count: int
+    # Per row, its round. None when each row is a round.
+    of_row: Integers | None
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    experts: tuple[str, ...]
+    values: Floats
+    confidence: Floats | None
+    components: tuple[str, ...] = ()
+    form: ResultForm = field(default_factory=ResultForm)
+    # Whether the input lists the components in another order, so that an index would be unclear.
+    reordered: bool = False
+
+
+def component_label(text: str) -> str:
+    """One spelling for each number, so that 0.50 and .5 are one level."""
+    return f"{float(text):.12g}" if _LEVEL.fullmatch(text) else text
+
+
+def ordered_components(
+    origin: str, found: Iterable[str], reading: Reading
+) -> tuple[tuple[str, ...], bool]:
+    """As --components says, or else rising; and whether that moved labels that are not numbers."""
+    seen = list(dict.fromkeys(found))
+    if wanted := given_components(reading):
+        if missing := [label for label in wanted if label not in seen]:
+            raise InputError(
+                f"--components: {origin} has no component {listing(missing)}; "
+                f"it has {listing(seen, 20) or 'none'}"
+            )
+        return wanted, False
+    if len(seen) > VALUE_WIDTH:
+        raise InputError(f"{origin} has {len(seen)} components, over the limit of {VALUE_WIDTH}")
+    if all(_LEVEL.fullmatch(label) for label in seen):
+        return tuple(sorted(seen, key=float)), False
+    order = natural_order(seen)
+    return tuple(order), order != seen
+
+
+def given_components(reading: Reading) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(component_label, split_commas(reading.options.components))))
+
+
+def empty_block(origin: str, rounds: int, experts: Sequence[str], width: int) -> Floats:
+    """[rounds, experts, width], with each expert's numbers together in memory."""
+    if long := [name for name in experts if not 0 < len(name) <= NAME_LENGTH]:
+        raise InputError(
+            f"{origin}: {listing(long)} is not a name of 1 to {NAME_LENGTH} characters"
+        )
+    if rounds * len(experts) * width > LARGEST_TABLE:
+        raise InputError(
+            f"{origin}: {rounds} rounds of {len(experts)} experts and {width} components are "
+            f"over the limit of {LARGEST_TABLE:,} numbers; split it with --where"
+        )
+    return np.empty((len(experts), rounds, width)).transpose(1, 0, 2)
+
+
+def per_round(sheet: Sheet, rounds: Rounds, values: Floats, what: str, reading: Reading) -> Floats:
+    """The one value that the rows of each round give. `values` is [rows, width]."""
+    if rounds.of_row is None:
+        return values
+    rows = agreed_rows(sheet, [rounds.of_row], values, reading.options.keep, what, SAME_ROUND)
+    result = np.full((rounds.count, values.shape[1]), np.nan)
+    result[rounds.of_row[rows]] = values[rows]
+    return result
+
+
+def blank_incomplete(values: Floats, what: str, reading: Reading) -> None:
+    """Make a vector that lacks some of its entries missing altogether."""
+    if values.shape[-1] > 1:
+        gaps = np.isnan(values)
+        incomplete = gaps.any(axis=-1) & ~gaps.all(axis=-1)
+        if count := int(incomplete.sum()):
+            values[incomplete] = np.nan
+            reading.remarks.append(f"{count} {what} lack some components and count as missing")
+
+
+def single_numbers(sheet: Sheet, name: str, values: Floats) -> Floats:
+    """A column as [rows, 1]."""
+    if values.ndim > 1:
+        raise sheet.error(0, name, "holds lists, where single numbers are needed")
+    return values[:, None]
+
+
+def checked_confidence(sheet: Sheet, name: str, values: Floats) -> Floats:
+    column = single_numbers(sheet, name, values)
+    sheet.refuse((values < 0) | (values > 1), sheet.cells[name], "is not a confidence from 0 to 1")
+    return column
+
+
+def feature_columns(names: Iterable[str]) -> dict[str, str]:
+    """The feature that each `feature:<name>` column holds."""
+    return {name: name[8:].strip() for name in names if name[:8].lower() == "feature:"}
