@@ -22,7 +22,6 @@ from mixable.analysis.tables.grids import (
     find_header,
     gather,
     grid_sheet,
-    named_columns,
 )
 from mixable.analysis.tables.sheet import Reading, Sheet, listing
 from mixable.errors import ConfigError, InputError, MixableError
@@ -33,17 +32,17 @@ _HEAD_CHARACTERS = 2**20
 _UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
-def read_file(path: Path, targets: Sequence[str], reading: Reading) -> Sheet:
-    """`targets` are the names that the target column may have; they mark the header."""
+def read_file(path: Path, marks: Sequence[str], reading: Reading) -> Sheet:
+    """`marks` are names that the header is likely to hold."""
     try:
         data = _unpacked(path)
         if data.startswith(b"PAR1"):
-            return _parquet(str(path), data, reading)
+            return _parquet(str(path), data)
         if data.startswith(b"PK\3\4"):
-            return _workbook(str(path), data, targets, reading)
+            return _workbook(str(path), data, marks, reading)
         if data.startswith(b"\xd0\xcf\x11\xe0"):
             raise InputError(f"{path} is an old or encrypted workbook; save it as xlsx or CSV")
-        return _text(str(path), _decoded(path, data, reading), targets, reading)
+        return _text(str(path), _decoded(path, data, reading), marks, reading)
     except (*_UNREADABLE, pl.exceptions.PolarsError) as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"{path} cannot be read: {reason}") from None
@@ -76,14 +75,13 @@ def _check_size(origin: str, size: int) -> None:
         raise InputError(f"{origin} is over the limit of {LARGEST_FILE:,} bytes; split it")
 
 
-def _parquet(origin: str, data: bytes, reading: Reading) -> Sheet:
+def _parquet(origin: str, data: bytes) -> Sheet:
     frame = pl.read_parquet(data)
-    cells, repeated = named_columns(origin, frame.to_dict().items(), reading.remarks)
-    return Sheet(origin, cells, np.arange(1, len(frame) + 1), repeated=repeated)
+    return Sheet.of(origin, frame.to_dict().items(), np.arange(1, len(frame) + 1))
 
 
 def _decoded(path: Path, data: bytes, reading: Reading) -> str:
-    from charset_normalizer import from_bytes
+    from bs4.dammit import UnicodeDammit
 
     if encoding := reading.options.encoding:
         try:
@@ -92,24 +90,27 @@ def _decoded(path: Path, data: bytes, reading: Reading) -> str:
             raise ConfigError(
                 f"{path} cannot be read with --encoding {encoding}: {error}"
             ) from None
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9.0).best()
-    if match is None:
+    # It goes by a byte-order mark, then tries these in turn. Detectors that weigh up the text
+    # instead take short UTF-8 files of numbers for Windows ones.
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
+    text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+    if decoded.contains_replacement_characters or "\0" in text[:20]:
         raise InputError(f"{path} is not a table, or is text that needs --encoding")
-    if not match.encoding.startswith("utf"):
-        reading.remarks.append(f"{path} is read as {match.encoding}; --encoding names another")
-    return str(match)
+    if not encoding.startswith("utf"):
+        reading.remarks.append(f"{path} is read as {encoding}; --encoding names another")
+    return text
 
 
-def _text(origin: str, text: str, targets: Sequence[str], reading: Reading) -> Sheet:
+def _text(origin: str, text: str, marks: Sequence[str], reading: Reading) -> Sheet:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     heads = {mark: _head(text, mark) for mark in ",;\t|"}
-    separator = max(heads, key=lambda mark: find_header(heads[mark], targets)[0])
-    _, above = find_header(heads[separator], targets)
+    separator = max(heads, key=lambda mark: find_header(heads[mark], marks)[0])
+    _, above = find_header(heads[separator], marks)
     rows = _rows(origin, text, separator)
     header = next(islice(rows, above, None), [])
     body = _plain_body(text, separator, above, len(header))
-    cells, lengths = gather(rows) if body is None else (body, None)
+    cells, lengths = gather(origin, rows, len(header)) if body is None else (body, None)
     return grid_sheet(origin, header, above + 1, cells, lengths, reading.remarks, separator)
 
 
@@ -149,7 +150,7 @@ def _plain_body(text: str, separator: str, above: int, width: int) -> pl.DataFra
     return cells if cells.shape == (count, width) else None
 
 
-def _workbook(origin: str, data: bytes, targets: Sequence[str], reading: Reading) -> Sheet:
+def _workbook(origin: str, data: bytes, marks: Sequence[str], reading: Reading) -> Sheet:
     import openpyxl
 
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -161,30 +162,29 @@ def _workbook(origin: str, data: bytes, targets: Sequence[str], reading: Reading
             closing(openpyxl.load_workbook(io.BytesIO(data), True, data_only=True)) as book,
         ):
             pages = {page.title: page for page in book.worksheets}
-            title = _sheet_title(origin, pages, targets, reading)
+            title = _sheet_title(origin, pages, marks, reading)
             rows = _page_rows(pages[title])
             head = list(islice(rows, HEAD_ROWS))
-            _, above = find_header(head, targets)
-            cells, _ = gather(chain(head[above + 1 :], rows))
+            _, above = find_header(head, marks)
+            header = head[above] if head else []
+            cells, _ = gather(origin, chain(head[above + 1 :], rows), len(header))
     except MixableError:
         raise
     except (KeyError, ValueError, SyntaxError, TypeError) as error:
         raise InputError(f"{origin} is not a readable xlsx workbook: {error}") from None
-    return grid_sheet(origin, head[above] if head else [], above + 1, cells, None, reading.remarks)
+    return grid_sheet(origin, header, above + 1, cells, None, reading.remarks)
 
 
-def _sheet_title(
-    origin: str, pages: dict[str, Any], targets: Sequence[str], reading: Reading
-) -> str:
+def _sheet_title(origin: str, pages: dict[str, Any], marks: Sequence[str], reading: Reading) -> str:
     if (title := reading.options.sheet) is not None:
         if title not in pages:
             raise InputError(f"{origin} has no sheet {title!r}; --sheet takes {listing(pages)}")
         return title
     scores = {
-        title: find_header(list(islice(_page_rows(page), HEAD_ROWS)), targets)[0]
+        title: find_header(list(islice(_page_rows(page), HEAD_ROWS)), marks)[0]
         for title, page in pages.items()
     }
-    tables = [title for title, (has_target, _) in scores.items() if has_target]
+    tables = [title for title, (marked, _) in scores.items() if marked]
     if len(tables) > 1:
         raise InputError(f"{origin} has several tables; choose with --sheet: {listing(tables)}")
     return max(scores, key=scores.__getitem__)
@@ -193,7 +193,12 @@ def _sheet_title(
 def _page_rows(page: Any) -> Iterator[Row]:
     # Some programs record a wrong size, and the rows beyond it would be lost.
     page.reset_dimensions()
-    return ([_cell_text(cell) for cell in row] for row in page.iter_rows())
+    for row in page.iter_rows():
+        cells = [_cell_text(cell) for cell in row]
+        # Formatting can make a row thousands of empty cells long.
+        while cells and not cells[-1]:
+            cells.pop()
+        yield cells
 
 
 def _cell_text(cell: Any) -> str:

@@ -1,19 +1,19 @@
 """Data frames, dicts of columns and numpy arrays, read as Sheets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import polars as pl
 
-from mixable.analysis.tables.grids import named_columns
-from mixable.analysis.tables.sheet import Reading, Sheet
+from mixable.analysis.tables.sheet import Sheet
 from mixable.errors import InputError
 
 
-def read_frame(source: Any, origin: str, reading: Reading) -> Sheet:
+def read_frame(source: Any, origin: str) -> Sheet:
     try:
         frame = nw.from_native(_framed(source), eager_only=True)
     except nw.exceptions.DuplicateError:
@@ -23,12 +23,15 @@ def read_frame(source: Any, origin: str, reading: Reading) -> Sheet:
             f"a {type(source).__name__} is not a table; give a path, an eager data frame "
             "(collect a lazy one), a dict of columns, or the arrays (outcomes, forecasts)"
         ) from None
+    index: dict[str, pl.Series] = {}
     if frame.implementation.is_pandas():
-        columns = list(_pandas_columns(frame.to_native()))
+        native = frame.to_native()
+        index = _pandas_index(native)
+        columns = [(str(name), _pandas_column(str(name), cells)) for name, cells in native.items()]
     else:
         columns = list(frame.to_polars().to_dict().items())
-    cells, repeated = named_columns(origin, columns, reading.remarks)
-    return Sheet(origin, cells, np.arange(len(frame)), frame, repeated=repeated)
+    sheet = Sheet.of(origin, [*index.items(), *columns], np.arange(len(frame)))
+    return replace(sheet, frame=frame, index=frozenset(index))
 
 
 def _framed(source: Any) -> Any:
@@ -65,7 +68,7 @@ def _column(name: str, values: Any) -> pl.Series:
     if isinstance(values, str) or not hasattr(values, "__len__"):
         raise InputError(f"column {name!r} is a {type(values).__name__}, not a sequence of values")
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.where(np.ma.getmaskarray(values), np.nan, values.data)
     if isinstance(values, np.ndarray) and values.dtype.kind == "M":
         coarse = np.datetime_data(values.dtype)[0] in "YMWD"
         values = values.astype("datetime64[D]" if coarse else "datetime64[us]")
@@ -87,14 +90,15 @@ def _as_text(name: str, values: Any) -> pl.Series:
     return pl.Series(name, [None if value is None else str(value) for value in plain], pl.String)
 
 
-def _pandas_columns(frame: Any) -> Iterator[tuple[str, pl.Series]]:
-    for name, values in frame.items():
-        yield str(name), _pandas_column(str(name), values)
-    for level, name in enumerate(frame.index.names):
-        if name is None and frame.index.dtype.kind == "M":
-            name = "ds"
-        if name is not None and name not in frame.columns:
-            yield str(name), _pandas_column(str(name), frame.index.get_level_values(level))
+def _pandas_index(frame: Any) -> dict[str, pl.Series]:
+    """The levels that have names, and an index of times even if it has none."""
+    index = frame.index
+    names = ["" if name is None and index.dtype.kind == "M" else name for name in index.names]
+    return {
+        str(name): _pandas_column(str(name), index.get_level_values(level))
+        for level, name in enumerate(names)
+        if name is not None and name not in frame.columns
+    }
 
 
 def _pandas_column(name: str, values: Any) -> pl.Series:

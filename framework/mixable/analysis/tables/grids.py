@@ -1,8 +1,8 @@
 """Rows of text as people save them, with titles, empty rows and notes, made into a Sheet."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, zip_longest
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -14,33 +14,36 @@ from mixable.errors import InputError
 # The header is looked for in this many rows.
 HEAD_ROWS = 100
 _BATCH_ROWS = 500
-_UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
+_MOST_CELLS = 200_000_000
 
 Row = Sequence[str]
 
 
-def find_header(head: Sequence[Row], targets: Iterable[str]) -> tuple[tuple[bool, int], int]:
-    """A score and the index of the header: the first fullest row that names a target column."""
-    wanted = {loosely(name) for name in targets}
+def find_header(head: Sequence[Row], marks: Iterable[str]) -> tuple[tuple[bool, int], int]:
+    """A score and the index of the header: the first fullest row that has one of these names."""
+    wanted = {loosely(name) for name in marks}
     scores = [
         (any(loosely(cell) in wanted for cell in row), sum(bool(cell.strip()) for cell in row))
         for row in head
     ]
     best = max(scores, default=(False, 0))
-    return best, scores.index(best) if scores else 0
+    # With no name to go by, allow for an index column that has none.
+    enough = best if best[0] or best[1] < 3 else (False, best[1] - 1)
+    return best, next((i for i, score in enumerate(scores) if score >= enough), 0)
 
 
-def gather(rows: Iterator[Row]) -> tuple[pl.DataFrame, Integers]:
-    """The cells of rows of any length, and those lengths."""
-    batches, lengths = [pl.DataFrame()], list[int]()
+def gather(origin: str, rows: Iterator[Row], width: int) -> tuple[pl.DataFrame, Integers]:
+    """The cells of rows of any length, and those lengths. A last column takes what is too long."""
+    names = [str(number) for number in range(width + 1)]
+    batches, lengths = [pl.DataFrame(schema=dict.fromkeys(names, pl.String))], list[int]()
     while batch := list(islice(rows, _BATCH_ROWS)):
         lengths += map(len, batch)
-        columns = zip_longest(*(row or [""] for row in batch))
-        batches.append(
-            pl.DataFrame([pl.Series(str(i), cells, pl.String) for i, cells in enumerate(columns)])
-        )
-    cells = pl.concat(batches[1:] or batches, how="diagonal", rechunk=True)
-    return cells, np.array(lengths, np.int64)
+        if len(lengths) * width > _MOST_CELLS:
+            raise InputError(f"{origin} is over the limit of {_MOST_CELLS:,} cells; split it")
+        fitted = ([*row[:width], "".join(row[width:]), *[""] * (width - len(row))] for row in batch)
+        columns = zip(names, zip(*fitted, strict=True), strict=True)
+        batches.append(pl.DataFrame([pl.Series(name, cells, pl.String) for name, cells in columns]))
+    return pl.concat(batches, rechunk=True), np.array(lengths, np.int64)
 
 
 def grid_sheet(
@@ -81,29 +84,5 @@ def grid_sheet(
                 f"{origin}, row {numbers[row]}: {lengths[row]} cells under a header of {named}"
             )
 
-    empty = pl.repeat(None, len(body), dtype=pl.String, eager=True)
-    pairs = zip_longest(names, body.get_columns())
-    cells, repeated = named_columns(
-        origin,
-        [(name or "", empty if column is None else column) for name, column in pairs],
-        remarks,
-    )
-    return Sheet(origin, cells, numbers, separator=separator, repeated=repeated).take(keep)
-
-
-def named_columns(
-    origin: str, columns: Iterable[tuple[str, pl.Series]], remarks: list[str]
-) -> tuple[dict[str, pl.Series], frozenset[str]]:
-    """The columns that have names, and the new names of those whose name was taken."""
-    cells, repeated = dict[str, pl.Series](), set[str]()
-    for number, (name, column) in enumerate(columns, 1):
-        name = tidy(name)
-        if _UNNAMED.fullmatch(name):
-            if column.count():
-                remarks.append(f"{origin}: column {number} has no name and is left out")
-            continue
-        if name in cells:
-            name = f"{name} (column {number})"
-            repeated.add(name)
-        cells[name] = column if column.name == name else column.alias(name)
-    return cells, frozenset(repeated)
+    sheet = Sheet.of(origin, zip([*names, ""], body.get_columns(), strict=False), numbers)
+    return replace(sheet, separator=separator).take(keep)

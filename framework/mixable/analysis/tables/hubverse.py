@@ -46,14 +46,16 @@ def is_hub(sheet: Sheet) -> bool:
     return all(name in sheet.cells for name in (TYPE, TYPE_ID, VALUE))
 
 
-def read_folder(folder: Path, targets: Sequence[str], reading: Reading) -> Sheet:
+def read_folder(folder: Path, marks: Sequence[str], reading: Reading) -> Sheet:
     """A hub, its model-output folder, or one model's folder."""
     outputs = folder / "model-output" if (folder / "model-output").is_dir() else folder
     paths = _tables(outputs, "*/*") or _tables(outputs, "*")
-    sheets = [with_model(read_file(path, targets, reading), path) for path in paths]
-    if strays := [sheet.origin for sheet in sheets if not is_hub(sheet)] or not sheets:
-        found = f"{strays[0]} is not model output" if isinstance(strays, list) else "it has none"
-        raise InputError(f"{folder} is read as a hubverse folder of model output, but {found}")
+    sheets = [with_model(read_file(path, marks, reading), path) for path in paths]
+    if not sheets:
+        raise InputError(f"{folder} is a folder, and holds no hubverse model output")
+    for sheet in sheets:
+        if not is_hub(sheet):
+            raise InputError(f"{folder} is read as a hub, but {sheet.origin} is not model output")
     texts = [pl.DataFrame([as_text(sheet, c) for c in sheet.cells.values()]) for sheet in sheets]
     origins = pl.Series([sheet.origin for sheet in sheets], dtype=pl.Categorical)
     return Sheet(
@@ -70,8 +72,10 @@ def _tables(folder: Path, pattern: str) -> list[Path]:
 
 
 def target_data(folder: Path) -> Path | None:
-    """The file of outcomes that a hub keeps in its standard place."""
-    return next(iter(_tables(folder / "target-data", "time-series.*")), None)
+    """The file of outcomes that a hub keeps in its standard place, if that is clear."""
+    data = folder / "target-data"
+    paths = _tables(data, "time-series.*") or _tables(data, "*")
+    return paths[0] if len(paths) == 1 else None
 
 
 def with_model(sheet: Sheet, path: Path) -> Sheet:

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from mixable.analysis.tables.moments import MomentReader, Moments
-from mixable.analysis.tables.sheet import Reading, Sheet
+from mixable.analysis.tables.sheet import Reading, Sheet, tidy
 from mixable.analysis.tables.table import Integers
+from mixable.errors import InputError
 from mixable.limits import NAME_LENGTH
 from mixable.times import NO_TIME
 
@@ -19,6 +21,8 @@ class Labels:
     names: tuple[str, ...]
     # Per row, an index into `names`.
     values: Integers
+    # Per name, its rank by first appearance.
+    arrival: Integers | None = None
 
     def among(self, names: Sequence[str]) -> Integers:
         """Per row, an index into other names, or -1."""
@@ -53,25 +57,37 @@ class Keys:
     cutoff: Moments | None
     available_at: Moments | None
 
-    @property
+    @cached_property
     def subject(self) -> list[Integers]:
-        """What tells one outcome's rows from another's."""
-        return [self.target.values] + [self.series.values] * (len(self.series.names) > 1)
+        """What tells one outcome's rows from another's, in a form that rises in a tidy table."""
+        parts = [self.target] + [self.series] * (len(self.series.names) > 1)
+        return [
+            part.values
+            if isinstance(part, Moments) or part.arrival is None
+            else part.arrival[part.values]
+            for part in parts
+        ]
 
 
 def read_keys(sheet: Sheet, columns: KeyColumns, reading: Reading) -> Keys:
     """The keys, with the sheet less any rows that had to go."""
     reader = MomentReader(sheet, reading, [*columns.series, *columns.within])
     column = joined(sheet, columns.target, " ")
-    target = reader.attempt(column) or labels(sheet, column)
+    moments = reader.attempt(column) if _may_be_time(sheet, columns.target) else None
+    target = moments or labels(sheet, column)
     if reader.skipped:
         skipped = reader.skipped[0]
         reading.remarks.append(
-            f"{skipped.sum()} rows at local times that a clock change skipped are left out, "
+            f"rows at local times that a clock change skipped are left out: {skipped.sum()}, "
             f"the first at {sheet.place(int(skipped.argmax()))}"
         )
+        if skipped.all():
+            raise InputError(f"{sheet.origin} has no rows but those that a clock change skipped")
         return read_keys(sheet.take(~skipped), columns, reading)
-    sheet.refuse(target.values == NO_TIME, column, "cannot be a target")
+    problem = (
+        "is no target; delete the row if it holds totals or units, or leave it out with --where"
+    )
+    sheet.refuse(target.values == NO_TIME, column, problem)
     cutoff, available_at = (reader.read(name) for name in (columns.cutoff, columns.available_at))
     if reader.skipped:
         row = int(reader.skipped[0].argmax())
@@ -84,13 +100,21 @@ def read_keys(sheet: Sheet, columns: KeyColumns, reading: Reading) -> Keys:
     return Keys(sheet, series, target, cutoff, available_at)
 
 
+def _may_be_time(sheet: Sheet, names: Sequence[str]) -> bool:
+    """Several columns make a text id, unless they are a date and a time of day."""
+    if len(names) != 2:
+        return len(names) == 1
+    clock = as_text(sheet, sheet.cells[names[1]])
+    return bool(clock.str.contains(r"(?i)^\s*[0-9]{1,2}(?:$|[:h][0-9]|\s*[ap]\.?m\b)").any())
+
+
 def joined(sheet: Sheet, names: Sequence[str], between: str) -> pl.Series:
     if len(names) == 1:
         return sheet.cells[names[0]]
     parts = pl.DataFrame([as_text(sheet, sheet.cells[name]) for name in names])
-    return parts.select(
-        pl.concat_str(pl.all(), separator=between).alias(",".join(names))
-    ).to_series()
+    # A frame often holds dates as their midnights.
+    cells = pl.all().str.replace(r" 00:00:00\.0+$", "").str.strip_chars()
+    return parts.select(pl.concat_str(cells, separator=between).alias(",".join(names))).to_series()
 
 
 def as_text(sheet: Sheet, column: pl.Series) -> pl.Series:
@@ -103,14 +127,20 @@ def as_text(sheet: Sheet, column: pl.Series) -> pl.Series:
 
 def labels(sheet: Sheet, column: pl.Series) -> Labels:
     text = as_text(sheet, column)
+    problem = f"is not a name of 1 to {NAME_LENGTH} characters"
+    if text.has_nulls():
+        sheet.refuse(text.is_null(), text, problem)
     # Names mostly come in runs, and one cell of each run is enough.
-    runs = text.rle().struct.unnest()
-    spellings = runs["value"].unique()
-    tidied = spellings.str.normalize("NFC").str.strip_chars()
-    bad = ~tidied.str.len_chars().is_between(1, NAME_LENGTH).fill_null(False)
-    if bad.any():
-        rows = text.is_null() | text.is_in(spellings.filter(bad).to_list())
-        sheet.refuse(rows, text, f"is not a name of 1 to {NAME_LENGTH} characters")
-    index = runs["value"].replace_strict(spellings, tidied.rank("dense").cast(pl.Int64) - 1)
-    values = np.repeat(index.to_numpy(), runs["len"].to_numpy())
-    return Labels(tuple(tidied.unique().sort().to_list()), values)
+    starts = np.flatnonzero(np.append(True, (text[1:] != text[:-1]).to_numpy()))
+    runs = text if len(starts) == len(text) else text.gather(starts)
+    spellings = runs.unique(maintain_order=True)
+    tidied = [tidy(spelling) for spelling in spellings.to_list()]
+    for index, name in enumerate(tidied):
+        if not 0 < len(name) <= NAME_LENGTH:
+            sheet.refuse(text == spellings[index], text, problem)
+    names = tuple(sorted(set(tidied)))
+    ranks = Labels(tuple(tidied), np.arange(len(tidied))).among(names)
+    values = ranks[runs.cast(pl.Enum(spellings)).to_physical().to_numpy()]
+    if len(starts) < len(text):
+        values = np.repeat(values, np.diff(starts, append=len(text)))
+    return Labels(names, values, np.unique(ranks, return_index=True)[1])

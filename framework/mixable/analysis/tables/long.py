@@ -11,7 +11,6 @@ from mixable.analysis.tables.selection import chosen_experts
 from mixable.analysis.tables.sheet import Reading, Sheet, quoted
 from mixable.analysis.tables.table import Floats, Integers, ResultForm
 from mixable.analysis.tables.values import (
-    SAME_ROUND,
     Forecasts,
     Rounds,
     blank_incomplete,
@@ -74,7 +73,7 @@ class Long:
         keep = reading.options.keep
         block = empty_block(sheet.origin, rounds.count, experts.names, len(components) or 1)
         block[:] = np.nan
-        rows = agreed_rows(sheet, [slot, entry], values, keep, self.value, SAME_ROUND)
+        rows = agreed_rows(sheet, [slot, entry], values, keep, self.value, rounds.advice)
         if listed:
             block[of_row[rows], experts.values[rows]] = values[rows]
         else:
@@ -84,7 +83,7 @@ class Long:
         confidence = None
         if self.confidence:
             given = checked_confidence(sheet, self.confidence, numbers[self.confidence])
-            rows = agreed_rows(sheet, [slot], given, keep, self.confidence, SAME_ROUND)
+            rows = agreed_rows(sheet, [slot], given, keep, self.confidence, rounds.advice)
             confidence = np.ones(block.shape[:2])
             confidence[of_row[rows], experts.values[rows]] = given[rows, 0]
         form = ResultForm(() if listed else tuple(f":{label}" for label in components))

@@ -14,6 +14,7 @@ from mixable.analysis.tables.sheet import Mask, Reading, Sheet, first_true
 from mixable.analysis.tables.spellings import (
     DATE_LIKE,
     DAY_AND_CLOCK,
+    NUMERIC_DATE,
     ORDERS,
     clock_time,
     day_number,
@@ -93,10 +94,13 @@ class MomentReader:
             column = column.cast(pl.Float64).fill_nan(None)
             problem = "is not a whole number; if it is a spreadsheet's time, format it as one"
             self.sheet.refuse(column != column.floor(), column, problem)
-        if max(column.max() or 0, -(column.min() or 0)) > LARGEST_INTEGER_ID:  # type: ignore
-            wild = column.cast(pl.Float64).abs() >= LARGEST_INTEGER_ID
-            self.sheet.refuse(wild, column, "is beyond 2^53, the limit of whole-number ids")
-        return Moments(column.cast(pl.Int64).fill_null(NO_TIME).to_numpy(), "integer")
+        whole = column.cast(pl.Int64, strict=False)
+        values = whole.fill_null(NO_TIME).to_numpy()
+        if whole.has_nulls() or max(int(values.max()), -int(values.min())) > LARGEST_INTEGER_ID:
+            fits = whole.is_between(-LARGEST_INTEGER_ID, LARGEST_INTEGER_ID).fill_null(False)
+            problem = "is beyond 2^53, the limit of whole-number ids"
+            self.sheet.refuse(column.is_not_null() & ~fits, column, problem)
+        return Moments(values, "integer")
 
     def _iso(self, text: pl.Series) -> Moments | None:
         """A short cut for a column in one of the spellings that programs write."""
@@ -126,11 +130,13 @@ class MomentReader:
                     return self._integers(whole)
             return self._integers(text.str.replace(",", ".").cast(pl.Float64))
 
-        parts = text.str.extract_groups(DAY_AND_CLOCK).struct.unnest()
+        # An hour from a column of its own comes with no minutes.
+        whole = text.str.replace(rf"^({NUMERIC_DATE} [0-9]{{1,2}})$", "${1}:00")
+        parts = whole.str.extract_groups(DAY_AND_CLOCK).struct.unnest()
         day, clock = parts["day"], parts["clock"].fill_null(parts["compact"])
         days = day.drop_nulls().unique()
-        compact = parts["compact"].count() and days.str.contains("^[0-9]{8}$").any()
-        if not (compact or parts["clock"].count() or days.str.contains(DATE_LIKE).any()):
+        timed = day.filter(clock.is_not_null()).str.contains(r"^[0-9]{8}$|[0-9]\b.*\b[0-9]{4}$")
+        if not (timed.any() or days.str.contains(DATE_LIKE).any()):
             if text.str.contains("^[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?$").all():
                 problem = "has no date; name both columns, as in --target date,time"
                 self.sheet.refuse(text.is_not_null(), text, problem)

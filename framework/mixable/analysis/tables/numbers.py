@@ -105,6 +105,7 @@ def _cleaned(text: pl.Series) -> pl.Series:
     """Plain digits, spaces and leading signs; null where the value is missing."""
     text = text.str.normalize("NFKC").str.strip_chars().str.replace("−", "-")
     text = text.set(is_missing(text), None)
+    text = text.str.replace("(?i)^true$", "1").str.replace("(?i)^false$", "0")
     return text.str.replace(r"^(?:\(([0-9].*)\)|([0-9].*)-)$", "-${1}${2}")
 
 

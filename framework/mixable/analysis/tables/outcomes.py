@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from mixable.analysis.tables.keys import Keys, Labels, as_text
-from mixable.analysis.tables.moments import Moments
-from mixable.analysis.tables.numbers import is_missing, is_text
+from mixable.analysis.tables.keys import Keys, as_text
+from mixable.analysis.tables.numbers import is_missing, is_text, read_numbers
 from mixable.analysis.tables.repeats import agreed_rows, first_rows
 from mixable.analysis.tables.sheet import Reading, Sheet, listing, loosely, quoted
 from mixable.analysis.tables.table import Floats, Integers, Outcomes
@@ -16,6 +15,7 @@ from mixable.analysis.tables.values import (
     Forecasts,
     blank_incomplete,
     component_label,
+    ordered_components,
     single_numbers,
 )
 from mixable.errors import InputError
@@ -37,13 +37,19 @@ def outcome_columns(sheet: Sheet, names: Sequence[str]) -> list[str]:
     return []
 
 
-def holds_labels(sheet: Sheet, columns: Sequence[str], reading: Reading) -> bool:
+def _holds_labels(sheet: Sheet, columns: Sequence[str], components: Sequence[str]) -> bool:
     """Whether the outcome names its class in words, and so is not to be read as numbers."""
+    if not (components and len(columns) == 1 and is_text(column := sheet.cells[columns[0]])):
+        return False
+    text = column.cast(pl.String).str.strip_chars().unique()
+    return bool((text.is_in(components) & ~text.str.contains("^[0-9.+-]")).any())
+
+
+def may_hold_labels(sheet: Sheet, columns: Sequence[str], reading: Reading) -> bool:
+    """Whether reading the outcome must wait until the components are known."""
     if not (reading.vector and len(columns) == 1 and is_text(column := sheet.cells[columns[0]])):
         return False
-    text = column.cast(pl.String).unique()
-    words = text.filter(~is_missing(text)).str.contains(r"^[^\d\[(+.,−-]")
-    return 4 * int(words.sum()) >= len(words) > 0
+    return bool(column.cast(pl.String).str.contains(r"^\s*\p{L}").any())
 
 
 def outcome_values(
@@ -53,15 +59,19 @@ def outcome_values(
     forecasts: Forecasts,
     reading: Reading,
 ) -> Floats:
-    """[rows, width], NaN where there is none."""
+    """[rows, width], NaN where there is none. `numbers` are the columns read so far."""
     components = forecasts.components
     if not columns:
         return np.full((len(sheet), 1), np.nan)
     name = columns[0]
-    if name not in numbers:
+    if _holds_labels(sheet, columns, components):
         return _class_indices(sheet, name, components)
+    if name not in numbers:
+        numbers = read_numbers(sheet, columns, reading)
     if len(columns) > 1:
         by_label = {component_label(part.rpartition(":")[2].strip()): part for part in columns}
+        if not forecasts.experts:
+            components, _ = ordered_components(sheet.origin, by_label, reading)
         if set(by_label) != set(components):
             raise InputError(
                 f"{sheet.origin}: the outcome has the components {listing(by_label)}, "
@@ -92,35 +102,9 @@ def _class_indices(sheet: Sheet, name: str, components: Sequence[str]) -> Floats
     text = as_text(sheet, sheet.cells[name]).str.normalize("NFC").str.strip_chars()
     index = {label: float(i) for i, label in enumerate(components)}
     found = text.replace_strict(index, default=None, return_dtype=pl.Float64)
-    problem = f"is neither a number nor one of the components {listing(components)}"
-    sheet.refuse(found.is_null() & ~is_missing(text), text, problem.rstrip())
+    problem = f"is not one of the components {listing(components)}"
+    sheet.refuse(found.is_null() & ~is_missing(text), text, problem)
     return found.to_numpy()[:, None]
-
-
-def matching_rows(keys: Keys, apart: Keys, reading: Reading) -> Integers:
-    """For each row of a separate table of outcomes, a row of the forecasts on it, or -1."""
-    ours, theirs = keys.target, apart.target
-    kinds = [target.scale if isinstance(target, Moments) else "text" for target in (ours, theirs)]
-    if kinds[0] != kinds[1]:
-        raise InputError(
-            f"the targets of {keys.sheet.origin} are of the kind {kinds[0]}, but those of "
-            f"{apart.sheet.origin} are {kinds[1]}; --outcomes-target names the column"
-        )
-    target = theirs.values
-    if isinstance(ours, Labels) and isinstance(theirs, Labels):
-        target = theirs.among(ours.names)
-    forecast = pl.DataFrame({"series": keys.series.values, "target": ours.values})
-    forecast = forecast.with_row_index().unique(["series", "target"], keep="first")
-    reports = pl.DataFrame({"series": apart.series.among(keys.series.names), "target": target})
-    matched = reports.join(forecast, ["series", "target"], "left", maintain_order="left")["index"]
-    if not matched.count():
-        raise InputError(
-            f"no row of {apart.sheet.origin} has a series and target of {keys.sheet.origin}; "
-            f"their series are {listing(apart.series.names, 3)} and {listing(keys.series.names, 3)}"
-        )
-    if lacking := len(forecast) - matched.drop_nulls().n_unique():
-        reading.remarks.append(f"{lacking} targets have no row in {apart.sheet.origin}")
-    return matched.cast(pl.Int64).fill_null(-1).to_numpy()
 
 
 def reports(
@@ -158,4 +142,20 @@ def _changes(
     order = np.lexsort((available_at[rows], first))
     rows, first = rows[order], first[order]
     repeats = (first[1:] == first[:-1]) & (values[rows[1:]] == values[rows[:-1]]).all(axis=1)
-    return rows[np.append(True, ~repeats)]
+    return np.compress(np.append(True, ~repeats), rows)
+
+
+def copies_of_outcome(forecasts: Forecasts, outcomes: Outcomes) -> list[str]:
+    """The experts that equal the outcome wherever both have a value."""
+    if outcomes.value.shape[1] != forecasts.values.shape[2]:
+        return []
+    suspects = np.arange(len(forecasts.experts))
+    # A sample clears nearly every expert.
+    for step in (len(outcomes.round) // 32 + 1, 1):
+        given = forecasts.values[outcomes.round[::step, None], suspects]
+        equal = (given == outcomes.value[::step, None]).all(axis=2)
+        alike = (equal | np.isnan(given[:, :, 0])).all(axis=0)
+        suspects = suspects[alike & (equal.sum(axis=0) >= 3) if step == 1 else alike]
+        if step == 1 or not len(suspects):
+            break
+    return [forecasts.experts[index] for index in suspects]

@@ -60,7 +60,7 @@ def agreed_rows(
             f"({_shown(values[one])} and {_shown(values[other])}) with nothing to order them; "
             f"{advice}, or choose with --keep first or --keep last"
         )
-    return rows[first == np.arange(len(rows))]
+    return np.compress(first == np.arange(len(rows)), rows)
 
 
 def _shown(value: Floats) -> str:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from mixable.analysis.tables import hubverse
-from mixable.analysis.tables.keys import KeyColumns, Keys
+from mixable.analysis.tables.keys import KeyColumns
 from mixable.analysis.tables.long import Long
 from mixable.analysis.tables.options import TableOptions
 from mixable.analysis.tables.outcomes import outcome_columns
 from mixable.analysis.tables.selection import ignored
 from mixable.analysis.tables.sheet import Reading, Sheet
 from mixable.analysis.tables.spellings import ORDERS
-from mixable.errors import ConfigError, InputError
+from mixable.errors import ConfigError
 from mixable.limits import NAME_LENGTH
 
 _CHOICES = {
@@ -39,7 +39,7 @@ def _flag(name: str) -> str:
 
 
 def target_names(options: TableOptions, apart: bool) -> list[str]:
-    """The names by which a file's header is known."""
+    """The names that the target's column may have."""
     given = (apart and options.outcomes_target) or options.target
     named = [given, *given.split(",")] if given else []
     usual = ["ds", *hubverse.TARGETS] + ["date"] * apart
@@ -62,8 +62,10 @@ def key_roles(
     return KeyColumns(
         target=sheet.need_all(target, "--target"),
         series=series,
-        cutoff=_column(sheet, options.cutoff, "--cutoff", cutoffs, reading),
-        available_at=_column(sheet, available_at, "--available-at", ["available_at"], reading),
+        cutoff=optional_column(sheet, options.cutoff, "--cutoff", cutoffs, reading),
+        available_at=optional_column(
+            sheet, available_at, "--available-at", ["available_at"], reading
+        ),
         within=long.within() if long else (),
     )
 
@@ -87,34 +89,7 @@ def outcome_names(
     return columns
 
 
-def apart_roles(
-    sheet: Sheet, forecast_columns: KeyColumns, forecast_keys: Keys, reading: Reading
-) -> tuple[KeyColumns, list[str]]:
-    """The keys of a separate table of outcomes, and the names that its outcome may have."""
-    options = reading.options
-    if options.outcomes_target:
-        target = sheet.need_all(options.outcomes_target, "--outcomes-target")
-    elif all(sheet.find(name) for name in forecast_columns.target):
-        target = [sheet.need(name, "--outcomes-target") for name in forecast_columns.target]
-    else:
-        usual = sheet.find(*target_names(options, apart=True))
-        target = [usual or sheet.need(forecast_columns.target[0], "--outcomes-target")]
-    series = [column for name in forecast_columns.series if (column := sheet.find(name))]
-    if len(series) < len(forecast_columns.series):
-        if len(forecast_keys.series.names) > 1:
-            lacking = next(name for name in forecast_columns.series if not sheet.find(name))
-            raise InputError(
-                f"{sheet.origin} has no column {lacking!r}, which tells the forecasts' series "
-                "apart; add it, or keep one series with --where"
-            )
-        series = []
-    usual_times = ["available_at", "as_of"]
-    available_at = _column(sheet, options.available_at, "--available-at", usual_times, reading)
-    names = [options.outcome] if options.outcome else ["y", "observation", "value"]
-    return KeyColumns(target, series, None, available_at), names
-
-
-def _column(
+def optional_column(
     sheet: Sheet, given: str | None, option: str, usual: Sequence[str], reading: Reading
 ) -> str | None:
     return sheet.need(given, option) if given else _usual(sheet, usual, reading)

@@ -1,5 +1,7 @@
 """Which rows and experts the options keep."""
 
+import fnmatch
+import glob
 import operator
 import re
 from collections.abc import Iterable, Sequence
@@ -37,9 +39,10 @@ class RowTest:
         column = sheet.cells[name]
         if self.sign not in _ORDERINGS:
             text = as_text(sheet, column).str.normalize("NFC")
-            return np.asarray(text.is_in(self.operands).fill_null(False)) ^ (self.sign == "!=")
+            listed = text.is_in(self.operands).fill_null(False)
+            return (~listed if self.sign == "!=" else listed).to_numpy()
         compare = _ORDERINGS[self.sign]
-        if (number := as_number(self.operands[0])) is not None:
+        if (number := _as_number(self.operands[0])) is not None:
             return np.asarray(compare(read_numbers(sheet, [name], reading)[name], number))
         moments = MomentReader(sheet, reading).read(name)
         if moments is None or moments.scale != "time":
@@ -60,18 +63,7 @@ def filtered(sheet: Sheet, tests: Iterable[RowTest], reading: Reading) -> Sheet:
     return sheet
 
 
-def without_empty_rows(sheet: Sheet, target: str) -> Sheet:
-    column = sheet.cells[target]
-    if not (column.has_nulls() or (column.dtype.is_float() and column.is_nan().any())):
-        return sheet
-    filled = np.zeros(len(sheet), bool)
-    for column in sheet.cells.values():
-        cells = column.fill_nan(None) if column.dtype.is_float() else column
-        filled |= cells.is_not_null().to_numpy()
-    return sheet.take(filled)
-
-
-def as_number(text: str) -> float | None:
+def _as_number(text: str) -> float | None:
     number = pl.Series([text]).cast(pl.Float64, strict=False).fill_nan(None)[0]
     return None if number is None else float(number)
 
@@ -96,7 +88,7 @@ def matching(names: Iterable[str], patterns: Sequence[str]) -> dict[str, set[str
 def _matches(names: Sequence[str], pattern: str) -> set[str]:
     if pattern in names:
         return {pattern}
-    shape = re.compile(".*".join(map(re.escape, pattern.split("*"))), re.IGNORECASE | re.DOTALL)
+    shape = re.compile(fnmatch.translate("*".join(map(glob.escape, pattern.split("*")))), re.I)
     return {name for name in names if shape.fullmatch(name)}
 
 

@@ -18,6 +18,9 @@ from mixable.errors import InputError
 
 Mask = NDArray[np.bool_]
 
+_SPACING = re.compile(r"[\s_-]+")
+_UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -43,6 +46,27 @@ class Sheet:
     separator: str = ""
     # Columns that were renamed because an earlier one has their name.
     repeated: frozenset[str] = frozenset()
+    # Columns with no name, by their number from 1.
+    unnamed: dict[int, pl.Series] = field(default_factory=dict)
+    # Columns made from a pandas index. They may be keys, but are never experts.
+    index: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(
+        cls, origin: str, columns: Iterable[tuple[str, pl.Series]], numbers: Integers
+    ) -> "Sheet":
+        """From columns whose names may be untidy, empty or repeated."""
+        cells, unnamed, repeated = dict[str, pl.Series](), dict[int, pl.Series](), set[str]()
+        for number, (name, column) in enumerate(columns, 1):
+            name = tidy(name)
+            if _UNNAMED.fullmatch(name):
+                unnamed |= {number: column} if column.count() else {}
+                continue
+            if name in cells:
+                name = f"{name} (column {number})"
+                repeated.add(name)
+            cells[name] = column if column.name == name else column.alias(name)
+        return cls(origin, cells, numbers, repeated=frozenset(repeated), unnamed=unnamed)
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -54,6 +78,7 @@ class Sheet:
         return replace(
             self,
             cells={name: column.filter(mask) for name, column in self.cells.items()},
+            unnamed={number: column.filter(mask) for number, column in self.unnamed.items()},
             row_numbers=self.row_numbers[keep],
             files=None if self.files is None else self.files.filter(mask),
         )
@@ -106,9 +131,6 @@ def first_true(mask: Mask | pl.Series) -> int:
 
 def tidy(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip()
-
-
-_SPACING = re.compile(r"[\s_]+")
 
 
 def loosely(name: str) -> str:

@@ -9,6 +9,10 @@ from mixable.times import DAY, HOUR, MINUTE, SECOND
 
 ORDERS = ("dmy", "mdy", "ymd")
 
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)(?:day|sday|nesday|rsday|urday)?\.?,? +)?"
+NUMERIC_DATE = (
+    r"(?:[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.](?:[0-9]{2}){1,2})"
+)
 # Parts a cell into its day and its time of day. Of an interval "from - to" it takes the start.
 DAY_AND_CLOCK = (
     r"(?i)^(?<day>.*?)(?:(?:[T\s_,]+|\sat\s)"
@@ -17,8 +21,7 @@ DAY_AND_CLOCK = (
 )
 # Digits in the shape of a date, or a day, a word and a year, or a month and a year.
 DATE_LIKE = (
-    r"(?i)^(?:\p{L}+\.?,?\s+)??(?:[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}"
-    r"|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}(?:[0-9]{2})?"
+    rf"(?i)^{_WEEKDAY}(?:{NUMERIC_DATE}"
     r"|[0-9]{1,2}(?:st|nd|rd|th)?\W*\p{L}{3,}\W*[0-9]{4}"
     r"|(?:[0-9]{1,2}\W*)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
     r"(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\W*[0-9][0-9\W]*(?:(?:st|nd|rd|th)\W*[0-9]+)?"
@@ -26,7 +29,7 @@ DATE_LIKE = (
 )
 
 _NUMERIC_DAY = re.compile(
-    r"(?:[^\W\d]+\.?,? +)?(\d{1,4})[-/.年년] ?(\d\d?)[-/.月월] ?(\d{1,4})[日일]?"
+    _WEEKDAY + r"(\d{1,4})[-/.年년] ?(\d\d?)[-/.月월] ?(\d{1,4})[日일]?", re.IGNORECASE
 )
 _CLOCK = re.compile(
     r"(?P<hour>\d\d?)(?:[:h]?(?P<minute>[0-5]\d)(?::?(?P<second>[0-5]\d)(?:[.,](?P<part>\d+))?)?)?"

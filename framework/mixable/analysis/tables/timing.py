@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import time
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -11,13 +10,14 @@ import polars as pl
 from mixable.analysis.tables.keys import Keys, Labels
 from mixable.analysis.tables.local_time import local_days, time_on
 from mixable.analysis.tables.moments import Moments
-from mixable.analysis.tables.sheet import Reading, first_true, listing
+from mixable.analysis.tables.sheet import Reading, first_true, listing, quoted
 from mixable.analysis.tables.spellings import clock_time
 from mixable.analysis.tables.table import Integers, Scale
 from mixable.errors import ConfigError, InputError
 from mixable.times import DAY, HOUR, NO_TIME, as_datetime, duration, duration_text
 
 _SHORTEST_DAY = 23 * HOUR
+_YEAR_LAST = re.compile(r"(?<![\d/.-])\d\d?([/.-])\d\d?\1(?:\d\d){1,2}\b")
 _PLURAL = {"time": "times", "integer": "whole numbers"}
 
 
@@ -66,9 +66,11 @@ def read_timing(keys: Keys, reading: Reading) -> Timing:
     due = place.values if cutoff is None else cutoff
     if cutoff is not None and open_rows.any():
         due = np.where(cutoff == NO_TIME, place.values, cutoff)
+    if options.time_marks == "start" and clock == "time":
+        # The next interval starts with the next date, whereas a date alone stands for its end.
+        ends = replace(place, values=place.values + _interval_lengths(keys))
+        place = replace(ends, values=ends.shifted(-DAY if place.dates_in else 0))
     known = place.shifted(delay)
-    if options.time_marks == "start" and clock == "time" and place.dates_in is None:
-        known = known + _interval_lengths(keys)
     return Timing(clock, cutoff, due, known, delay)
 
 
@@ -105,6 +107,11 @@ def _place(keys: Keys, reading: Reading) -> Moments:
         return keys.target
     if keys.cutoff is not None:
         return Moments(keys.target.values, "integer")
+    if dated := next(filter(_YEAR_LAST.search, keys.target.names), None):
+        raise InputError(
+            f"{keys.sheet.origin}: targets such as {quoted(dated)} do not sort by their dates; "
+            "name the column of dates with --cutoff"
+        )
     order = natural_order(keys.target.names)
     reading.remarks.append(
         f"targets are text with no cutoff, so they are taken in the order {listing(order, 3)}"
@@ -127,8 +134,7 @@ def _filling(place: Moments, reading: Reading) -> Integers | None:
     # Midnight belongs to the day that it ends, when times end their intervals.
     ends = place.dates_in is not None or options.time_marks == "end"
     days = local_days(place.values - ends, reading.timezone) - options.gate_days
-    gate: time = as_datetime(since).time()
-    return time_on(days, gate, reading.timezone)
+    return time_on(days, as_datetime(since).time(), reading.timezone)
 
 
 def _targets(keys: Keys) -> pl.DataFrame:

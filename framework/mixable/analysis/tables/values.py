@@ -15,7 +15,6 @@ from mixable.limits import NAME_LENGTH, VALUE_WIDTH
 
 # Of rounds times experts times components: 4 GB of numbers.
 LARGEST_TABLE = 500_000_000
-SAME_ROUND = "if they are different rounds, say how with --series or --cutoff"
 _LEVEL = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?")
 
 
@@ -24,6 +23,8 @@ class Rounds:
     count: int
     # Per row, its round. None when each row is a round.
     of_row: Integers | None
+    # What to do about two rows of one round that disagree.
+    advice: str = ""
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def per_round(sheet: Sheet, rounds: Rounds, values: Floats, what: str, reading: 
     """The one value that the rows of each round give. `values` is [rows, width]."""
     if rounds.of_row is None:
         return values
-    rows = agreed_rows(sheet, [rounds.of_row], values, reading.options.keep, what, SAME_ROUND)
+    rows = agreed_rows(sheet, [rounds.of_row], values, reading.options.keep, what, rounds.advice)
     result = np.full((rounds.count, values.shape[1]), np.nan)
     result[rounds.of_row[rows]] = values[rows]
     return result
@@ -97,7 +98,7 @@ def blank_incomplete(values: Floats, what: str, reading: Reading) -> None:
         incomplete = gaps.any(axis=-1) & ~gaps.all(axis=-1)
         if count := int(incomplete.sum()):
             values[incomplete] = np.nan
-            reading.remarks.append(f"{count} {what} lack some components and count as missing")
+            reading.remarks.append(f"{what} that lack some components count as missing: {count}")
 
 
 def single_numbers(sheet: Sheet, name: str, values: Floats) -> Floats:

@@ -66,6 +66,11 @@ class Wide:
         components = self.components
         if listed:
             components = given_components(reading) or tuple(map(str, range(lists[0].shape[1])))
+        elif reading.options.components and not components:
+            raise InputError(
+                f"--components: {sheet.origin} has no lists, and no columns that end in each of "
+                f"{listing(given_components(reading))}"
+            )
         block = empty_block(sheet.origin, rounds.count, experts, len(components) or 1)
         for index, names in enumerate(self.columns.values()):
             for entry, name in enumerate(names):
@@ -91,7 +96,7 @@ class Wide:
 def _lists(sheet: Sheet, name: str, values: Floats, width: int) -> Floats:
     if values.shape[1:] == (width,):
         return values
-    filled = ~np.isnan(values).reshape(len(values), -1).all(axis=1)
+    filled = np.asarray(~np.isnan(values).reshape(len(values), -1).all(axis=1))
     sheet.refuse(filled, sheet.cells[name], f"is not a list of {width} numbers")
     return np.full((len(values), width), np.nan)
 
@@ -100,7 +105,7 @@ def wide_layout(sheet: Sheet, names: Sequence[str], reading: Reading) -> Wide:
     """Sort out the columns that are not keys, outcomes or features."""
     names = [name for name in names if not is_result(name)]
     confidence = {match[1]: name for name in names if (match := _CONFIDENCE.fullmatch(name))}
-    names = [name for name in names if name not in confidence.values()]
+    names = [name for name in names if not _CONFIDENCE.fullmatch(name)]
     parts = _parts(names, reading) if reading.vector else []
     if parts:
         possible = list(dict.fromkeys(part.expert for part in parts))
@@ -118,7 +123,8 @@ def wide_layout(sheet: Sheet, names: Sequence[str], reading: Reading) -> Wide:
         )
     trusted = _confidence(sheet, confidence, experts, reading)
     if not parts:
-        return Wide({expert: [expert] for expert in experts}, trusted)
+        columns = {expert: [expert] for expert in experts}
+        return Wide(columns, trusted, () if experts else given_components(reading))
 
     kept = set(experts)
     parts = [part for part in parts if part.expert in kept]
@@ -162,7 +168,7 @@ def _parts(names: Sequence[str], reading: Reading) -> list[_Part]:
             expert, _, label = name.rpartition(":")
             parts.append(_Part(name, expert.strip(), component_label(label.strip())))
     experts = dict.fromkeys(part.expert for part in parts)
-    if all(expert + _MEDIAN in names for expert in experts):
+    if {expert + _MEDIAN for expert in experts} <= set(names):
         parts += [_Part(expert + _MEDIAN, expert, "0.5") for expert in experts]
     return parts or _parts_by_ending(names, split_commas(reading.options.components))
 

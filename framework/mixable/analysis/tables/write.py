@@ -9,6 +9,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from mixable.analysis.tables.frames import read_frame
 from mixable.analysis.tables.hubverse import MODEL, TYPE, TYPE_ID, VALUE
 from mixable.analysis.tables.selection import RESULT, is_result
 from mixable.analysis.tables.table import Floats, Table
@@ -71,7 +72,9 @@ def write_frame(frame: Any, path: str | os.PathLike[str]) -> None:
     """Save as CSV, TSV (either may be compressed), Parquet or xlsx, as the suffix says."""
     path = Path(path)
     suffix = check_suffix(path)
-    table = nw.from_native(frame, eager_only=True).to_polars()
+    sheet = read_frame(frame, "the frame")
+    unnamed = {f"Unnamed: {number - 1}": column for number, column in sheet.unnamed.items()}
+    table = pl.DataFrame(unnamed | sheet.cells)
     # An earlier result stays whole until the new one is.
     partial = path.with_name(f".{os.getpid()}.{path.name.lower()}")
     try:
