@@ -1,5 +1,7 @@
 from hypothesis import HealthCheck, settings
 
+from tests.brokers import broker, deployment_name, transport_url  # noqa: F401
+
 settings.register_profile(
     "seeded",
     derandomize=True,

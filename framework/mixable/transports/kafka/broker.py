@@ -1,5 +1,6 @@
 """A single Apache Kafka broker on loopback, run from its Maven Central jars."""
 
+import asyncio
 import base64
 import shutil
 import socket
@@ -8,11 +9,17 @@ import tempfile
 import time
 import uuid
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import platformdirs
+from aiokafka import TopicPartition
 
+from mixable.config import Config
 from mixable.transports.contract import TransportError
+from mixable.transports.kafka.cluster import Cluster
+from mixable.transports.kafka.producer import Producer
+from mixable.transports.settings import RuntimeSettings
 
 VERSION = "4.1.1"
 _ARTIFACTS = [
@@ -109,12 +116,12 @@ class Broker:
         self.url = f"kafka://127.0.0.1:{port}"
         self.log = self.directory / "broker.log"
         self.process: subprocess.Popen[bytes] | None = None
-        self._ports = {"PLAINTEXT": port, **(listeners or {})}
+        self.ports = {"PLAINTEXT": port, **(listeners or {})}
         self._settings = settings or {}
         self._format_options = format_options
 
     def start(self) -> None:
-        """Start on new or existing data, and return once the broker takes requests."""
+        """Start on new or existing data, and return once a transaction has committed."""
         if problem := missing_tool():
             raise TransportError(problem)
         try:
@@ -129,6 +136,9 @@ class Broker:
             raise TransportError(f"{error.filename}: {error.strerror}") from None
         try:
             self._wait_until_started()
+            # In a thread, so that the caller may have an event loop of its own.
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(asyncio.run, self._commit_once()).result()
         except BaseException:
             self.stop(kill=True)
             raise
@@ -146,6 +156,12 @@ class Broker:
             self.process.kill()
             self.process.wait()
             self.process = None
+
+    def last_words(self) -> str:
+        """The errors at the end of the broker's log, or else its last line."""
+        lines = self.log.read_text(errors="replace").splitlines()
+        errors = [line for line in lines if "ERROR" in line or "Exception" in line]
+        return "\n".join(errors[-3:] or lines[-1:])
 
     def _launch(self) -> None:
         self.directory.mkdir(parents=True, exist_ok=True)
@@ -166,9 +182,9 @@ class Broker:
             )
 
     def _properties(self) -> str:
-        public = ",".join(f"{name}://127.0.0.1:{port}" for name, port in self._ports.items())
+        public = ",".join(f"{name}://127.0.0.1:{port}" for name, port in self.ports.items())
         controller = f"127.0.0.1:{free_port()}"
-        protocols = "".join(f"{name}:{name}," for name in self._ports)
+        protocols = "".join(f"{name}:{name}," for name in self.ports)
         settings = {
             **_SINGLE_NODE,
             "log.dirs": "data",
@@ -185,8 +201,19 @@ class Broker:
         deadline = time.monotonic() + _START_SECONDS
         while b"Kafka Server started" not in self.log.read_bytes():
             if self.process.poll() is not None or time.monotonic() > deadline:
-                raise TransportError(f"Kafka did not start; its log is {self.log}")
+                raise TransportError(f"Kafka did not start: {self.last_words()}")
             time.sleep(0.1)
+
+    async def _commit_once(self) -> None:
+        """The first transaction has to wait while the broker makes or loads its own topics."""
+        runtime = RuntimeSettings(timeout=_START_SECONDS)
+        cluster = Cluster(Config(name="mixable-broker", transport=self.url, runtime=runtime))
+        producer = Producer(cluster, cluster.name)
+        try:
+            await producer.start()
+            await producer.commit({}, {TopicPartition("__transaction_state", 0): (0, "")})
+        finally:
+            await producer.close()
 
 
 def _run(command: Sequence[str], directory: Path, failure: str) -> None:

@@ -1,0 +1,177 @@
+"""One partition in memory: records in, transactions out. No I/O and no clock."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from mixable.config import Config
+from mixable.errors import BadRecord
+from mixable.service.checkpoint import CHECKPOINT, Chunker, take_checkpoint
+from mixable.service.merge import Merge, Pending
+from mixable.service.rejects import dead_letter
+from mixable.times import NO_TIME, duration
+from mixable.transports.contract import INPUTS, Entry, Record, Stored, Transaction
+from mixable.transports.routing import partition_of
+
+if TYPE_CHECKING:
+    from mixable.rounds.partition import Partition
+
+# Roughly what the objects around a payload take while it waits.
+_RECORD_OVERHEAD = 600
+
+
+class Bug(Exception):
+    """The rounds or a plugin raised what they should not, so the memory is not to be trusted."""
+
+    def __init__(self, place: str) -> None:
+        super().__init__(place)
+        self.place = place
+
+
+class Processor:
+    def __init__(
+        self, config: Config, number: int, partitions: int, rounds: "Partition", stored: Stored
+    ) -> None:
+        self.rounds = rounds
+        self._name = config.name
+        self._number = number
+        self._partitions = partitions
+        self._grace = duration(config.runtime.grace, "grace")
+        self._skew = duration(config.runtime.max_clock_skew, "max_clock_skew")
+        self._chunker = Chunker()
+        self._chunker.join(stored.state)
+        self._saved = take_checkpoint(stored, partitions, rounds.fingerprint)
+        if stored.state:
+            rounds.restore(stored.state)
+        self.offsets = [cursor.resume for cursor in self._saved.cursors]
+        self.merge = Merge(self._saved.cursors, config.runtime.buffer_bytes)
+        self._written = self._saved.written
+        self._advanced = NO_TIME
+        self._at_rest = False
+        self._rejected: list[Entry] = []
+        # Unknown after a restore, so the first transaction says it again.
+        self._saved_idle = not any(stored.ends)
+        self.applied = 0
+        self.rejections: Counter[str] = Counter()
+        # Bytes of input whose results no transaction holds yet.
+        self.unsaved = 0
+
+    @property
+    def idle(self) -> bool:
+        """Everything known of is applied, and the clocks have moved on past the last of it."""
+        return self._at_rest and not self.merge.lag and not self.merge.size
+
+    def take_in(
+        self, index: int, records: Sequence[Record], position: int, fetched: int, now: int
+    ) -> None:
+        """Decode an input's next records, and queue them for their turn."""
+        topic, decode = INPUTS[index], self.rounds.decode
+        horizon, shared = now + self._skew, self._partitions > 1
+        pending = []
+        for record in records:
+            written, payload = record.timestamp * 1000, record.value
+            try:
+                message = decode(topic, payload, written)
+                series = message.series
+                if shared:
+                    self._check_place(series, record.key)
+            except BadRecord as error:
+                if record.offset >= self.merge.read_before(index):
+                    self._reject(index, record, error)
+                continue
+            except Exception as error:
+                raise Bug(self._place(index, record.offset)) from error
+            time = message.time
+            if not 0 <= written <= horizon:
+                # Judged again later it might pass. So it is rejected in its turn, where the
+                # checkpoint will record that it has been dealt with.
+                message, time, written = self._bad_timestamp(written - now), NO_TIME, 0
+            size = len(payload or b"") + _RECORD_OVERHEAD
+            pending.append(
+                Pending(series, time, index, record.offset, written, fetched, size, message, record)
+            )
+        self.merge.add(index, pending, position)
+
+    def apply(self, most: int) -> int:
+        """Apply up to `most` of the records whose turn has come, and say how many there were."""
+        released = self.merge.release(most)
+        if released:
+            self._at_rest = False
+        apply = self.rounds.apply
+        written, size = self._written, 0
+        for pending in released:
+            size += pending.size
+            if pending.written > written:
+                written = pending.written
+            try:
+                if type(pending.message) is BadRecord:
+                    raise pending.message.with_traceback(None)
+                apply(pending.message)
+            except BadRecord as error:
+                self._reject(pending.input, pending.record, error.with_traceback(None))
+            except Exception as error:
+                raise Bug(self._place(pending.input, pending.offset)) from error
+        self._written = written
+        self.unsaved += size
+        self.applied += len(released)
+        return len(released)
+
+    def advance(self) -> None:
+        """Move the clocks on, as far as the inputs are known to be drained."""
+        drained = self.merge.drained()
+        if drained is None or drained - self._grace <= self._advanced:
+            return
+        self._advanced = drained - self._grace
+        self._at_rest = self._advanced > self._written
+        try:
+            self.rounds.advance(self._advanced)
+        except Exception as error:
+            raise Bug("closing rounds that were due") from error
+
+    def transaction(self) -> Transaction | None:
+        """All that has changed since the last call. If it is not committed, drop this object."""
+        try:
+            merged = [(series.encode(), value) for series, value in self.rounds.take_merged()]
+            changes = list(self.rounds.take_changes())
+        except Exception as error:
+            raise Bug("saving the state") from error
+        cursors, idle = self.merge.cursors(), self.idle
+        checkpoint = msgspec.structs.replace(self._saved, cursors=cursors, written=self._written)
+        rejected, self._rejected, self.unsaved = self._rejected, [], 0
+        newly_idle = idle and not self._saved_idle
+        if not (merged or changes or rejected or newly_idle) and checkpoint == self._saved:
+            return None
+        self._saved, self._saved_idle = checkpoint, idle
+        self.offsets = [cursor.resume for cursor in cursors]
+        changes.append((CHECKPOINT, msgspec.msgpack.encode(checkpoint)))
+        return Transaction(merged, rejected, self._chunker.split(changes), self.offsets, idle)
+
+    def _check_place(self, series: str, key: bytes | None) -> None:
+        # A record with another key is refused even where it happens to land well, so that a
+        # faulty producer fails every time and not now and then.
+        if key != series.encode():
+            raise BadRecord("key", f"with several partitions, the key must be {series!r} in UTF-8")
+        if (home := partition_of(series, self._partitions)) != self._number:
+            raise BadRecord(
+                "partition",
+                f"series {series!r} belongs on partition {home}; "
+                "clients built on librdkafka need partitioner=murmur2_random",
+            )
+
+    def _bad_timestamp(self, ahead: int) -> BadRecord:
+        if ahead < 0:
+            return BadRecord("timestamp", "the record has no timestamp")
+        return BadRecord(
+            "timestamp", "the record's timestamp is further ahead than runtime.max_clock_skew"
+        )
+
+    def _reject(self, index: int, record: Record, error: BadRecord) -> None:
+        letter = dead_letter(f"{self._name}.{INPUTS[index]}", self._number, record, error)
+        self._rejected.append(letter)
+        self.rejections[error.reason] += 1
+        self.unsaved += len(letter[1] or b"")
+
+    def _place(self, index: int, offset: int) -> str:
+        return f"handling offset {offset} of {self._name}.{INPUTS[index]}"

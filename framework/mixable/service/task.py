@@ -1,0 +1,197 @@
+"""The task that owns one partition: recover, then fetch, apply and commit until told to stop."""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from mixable.config import Config
+from mixable.errors import MixableError, StateError
+from mixable.logs import log
+from mixable.service.merge import Probe
+from mixable.service.processor import Bug, Processor
+from mixable.transports.contract import Claim, Fenced, Fetched, Interrupted, Transport
+
+if TYPE_CHECKING:
+    from mixable.rounds.partition import Partition
+
+# Work goes in slices, because heartbeats and the other partitions share the event loop.
+_SLICE_RECORDS = 500
+_TRANSACTION_BYTES = 32 * 2**20
+# However large the state, encoding it takes at most about a quarter of the time.
+_WORK_PER_SAVE = 3
+_FIRST_RETRY_SECONDS = 0.1
+_LONGEST_RETRY_SECONDS = 5.0
+
+
+class PartitionTask:
+    """Every error has one remedy: close the claim, drop the memory, and recover from the log."""
+
+    def __init__(
+        self,
+        config: Config,
+        transport: Transport,
+        number: int,
+        partitions: int,
+        new_rounds: Callable[[], "Partition"],
+        settled: asyncio.Event,
+    ) -> None:
+        self.number = number
+        # None while recovering.
+        self.processor: Processor | None = None
+        self.failure: MixableError | None = None
+        self.stopping = False
+        self._config = config
+        self._transport = transport
+        self._partitions = partitions
+        self._new_rounds = new_rounds
+        self._settled = settled
+        self._log = log.bind(partition=number)
+        self._interval = config.runtime.seconds("commit_interval")
+        self._probe: Probe | None = None
+        self._wake = asyncio.Event()
+        self._committing: asyncio.Task[None] | None = None
+        self._next_commit = 0.0
+        self._idle_when_saved = False
+        self._retry = _FIRST_RETRY_SECONDS
+        self._bugs: set[str] = set()
+        self.task = asyncio.create_task(self._run(), name=f"partition {number}")
+
+    @property
+    def idle(self) -> bool:
+        """There is nothing left to do, and all that was done is committed."""
+        return (
+            self.processor is not None
+            and self.processor.idle
+            and self._idle_when_saved
+            and self._committing is None
+        )
+
+    def probed(self, probe: Probe) -> None:
+        self._probe = probe
+        self._wake.set()
+
+    def stop(self) -> None:
+        """Commit what has been applied, and end. A recovery is abandoned."""
+        if not self.stopping and self.processor is None:
+            self.task.cancel()
+        self.stopping = True
+        self._wake.set()
+
+    async def _run(self) -> None:
+        while not self.stopping and self.failure is None:
+            await self._settled.wait()
+            pause = 0.0
+            try:
+                await self._own()
+            except Fenced as error:
+                # Claiming it back at once could fence its rightful owner. Hear the group first.
+                self._log.info("partition claimed by another process", error=str(error))
+                pause = 2 * self._transport.heartbeat
+            except Interrupted as error:
+                self._log.warning("uncommitted work dropped, to be done again", error=str(error))
+            except Bug as bug:
+                self._note(bug)
+            if not self.stopping:
+                await asyncio.sleep(pause + self._retry * random.uniform(0.5, 1))
+                self._retry = min(2 * self._retry, _LONGEST_RETRY_SECONDS)
+
+    def _note(self, bug: Bug) -> None:
+        self._log.error("unexpected error", doing=bug.place, exc_info=bug.__cause__)
+        if bug.place in self._bugs:
+            self.failure = MixableError(
+                f"partition {self.number} has stopped: {bug.place} "
+                f"raised {bug.__cause__!r} twice. Nothing is lost"
+            )
+        self._bugs.add(bug.place)
+
+    async def _own(self) -> None:
+        claim = self._transport.claim(self.number)
+        try:
+            processor = await self._recover(claim)
+            self._probe, self._idle_when_saved = None, False
+            self.processor = processor
+            await self._work(claim, processor)
+        finally:
+            self.processor = None
+            if committing := self._committing:
+                self._committing = None
+                committing.cancel()
+                await asyncio.gather(committing, return_exceptions=True)
+            await claim.close()
+
+    async def _recover(self, claim: Claim) -> Processor:
+        began = time.monotonic()
+        # In the other order, the previous owner could commit after its state had been read.
+        await claim.fence()
+        stored = await claim.restore()
+        try:
+            processor = await asyncio.to_thread(
+                lambda: Processor(
+                    self._config, self.number, self._partitions, self._new_rounds(), stored
+                )
+            )
+        except StateError as error:
+            place = f"{self._config.name}.state, partition {self.number}"
+            raise StateError(f"{place}: {error}") from None
+        claim.seek(processor.offsets)
+        self._log.info("partition restored", seconds=round(time.monotonic() - began, 3))
+        return processor
+
+    async def _work(self, claim: Claim, processor: Processor) -> None:
+        while not self.stopping:
+            self._wake.clear()
+            if self._probe is not None:
+                processor.merge.probed(self._probe)
+            busy = False
+            while not self.stopping and processor.apply(_SLICE_RECORDS):
+                busy = True
+                await self._commit_if_due(claim, processor)
+                await asyncio.sleep(0)
+            processor.advance()
+            await self._commit_if_due(claim, processor)
+            if wanted := processor.merge.wanted():
+                await self._take_in(processor, await claim.fetch(wanted))
+            elif not busy:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self._interval):
+                        await self._wake.wait()
+        await self._finish_commit()
+        self._start_commit(claim, processor)
+        await self._finish_commit()
+
+    async def _take_in(self, processor: Processor, batches: list[Fetched]) -> None:
+        fetched, now = time.monotonic_ns(), time.time_ns() // 1000
+        for batch in batches:
+            records = batch.records
+            for start in range(0, len(records) or 1, _SLICE_RECORDS):
+                stop = start + _SLICE_RECORDS
+                position = records[stop].offset if stop < len(records) else batch.position
+                processor.take_in(batch.input, records[start:stop], position, fetched, now)
+                await asyncio.sleep(0)
+
+    async def _commit_if_due(self, claim: Claim, processor: Processor) -> None:
+        """Work goes on while one transaction is in flight, until the next one is full."""
+        full = processor.unsaved > _TRANSACTION_BYTES
+        if self._committing and (full or self._committing.done()):
+            await self._finish_commit()
+        if not self._committing and (full or time.monotonic() >= self._next_commit):
+            self._start_commit(claim, processor)
+
+    def _start_commit(self, claim: Claim, processor: Processor) -> None:
+        began = time.monotonic()
+        transaction = processor.transaction()
+        self._next_commit = began + max(
+            self._interval, (time.monotonic() - began) * (1 + _WORK_PER_SAVE)
+        )
+        self._idle_when_saved = processor.idle
+        if transaction is not None:
+            self._committing = asyncio.create_task(claim.commit(transaction))
+
+    async def _finish_commit(self) -> None:
+        if self._committing:
+            await self._committing
+            self._committing = None
+            self._retry = _FIRST_RETRY_SECONDS

@@ -1,0 +1,224 @@
+"""Real `mixable run` processes on one log, and the check that every fault test ends with."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import time
+from collections import defaultdict
+
+from aiokafka import AIOKafkaProducer
+
+from mixable.config import load_config
+from mixable.errors import BadRecord
+from mixable.rounds.partition import Partition
+from mixable.service.checkpoint import CHECKPOINT, Chunker
+from mixable.transports import connect
+from mixable.transports.contract import INPUTS
+from mixable.transports.sqlite import records as sqlite_records
+from tests.needs import ROOT
+from tests.transports.helpers import records
+
+PATIENCE = 120
+RUNTIME = {"commit_interval": "30ms", "grace": "200ms", "session_timeout": "3s"}
+
+
+def wait_for(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+
+
+class Worker(subprocess.Popen):
+    def __init__(self, arguments, log_path, environment):
+        self._log_path = log_path
+        # Through a pipe, so that a limit on the size of files does not apply to the log.
+        with log_path.open("wb") as log:
+            self._copier = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=log)
+        with self._copier.stdin as pipe:
+            command = [sys.executable, "-m", "tests.service.faulty", *arguments]
+            super().__init__(command, cwd=ROOT, stderr=pipe, env=os.environ | environment)
+
+    @property
+    def log(self):
+        return self._log_path.read_text()
+
+    def events(self, name):
+        lines = [line for line in self.log.split("\n")[:-1] if line.startswith("{")]
+        return [event for event in map(json.loads, lines) if event["event"] == name]
+
+    @property
+    def partitions(self):
+        deals = self.events("partitions assigned")
+        return deals[-1]["partitions"] if deals else []
+
+    def wait_for(self, text, times=1):
+        wait_for(lambda: self.log.count(text) >= times or self.poll() is not None, repr(text))
+        if self.poll() is not None:
+            self._copier.wait(PATIENCE)
+        assert self.log.count(text) >= times, self.log
+
+    def finish(self, code=0):
+        self.wait(PATIENCE)
+        self._copier.wait(PATIENCE)
+        assert self.returncode == code, self.log
+        return self
+
+    def stop(self, code=0):
+        self.terminate()
+        return self.finish(code)
+
+
+class Deployment:
+    def __init__(self, directory, url, name):
+        self.directory, self.url, self.name = directory, url, name
+        self.path = directory / "mixable.toml"
+        self.workers = []
+        self.configure()
+
+    def configure(self, partitions=1, top=(), **sections):
+        sections["runtime"] = RUNTIME | sections.get("runtime", {})
+        sections["topics"] = sections.get("topics", {})
+        if partitions:
+            sections["topics"]["partitions"] = partitions
+        lines = {"name": self.name, "transport": self.url, **dict(top)}
+        for section, settings in sections.items():
+            lines |= {f"{section}.{key}": value for key, value in settings.items()}
+        self.path.write_text("".join(f"{k} = {json.dumps(v)}\n" for k, v in lines.items()))
+
+    @property
+    def config(self):
+        return load_config(self.path)
+
+    def start(self, *options, environment=(), **faults):
+        """Start `mixable run`, with the faults of that name in `faulty`."""
+        arguments = [json.dumps(faults), "run", str(self.path), *options]
+        log = self.directory / f"worker-{len(self.workers)}.log"
+        self.workers.append(Worker(arguments, log, dict(environment)))
+        return self.workers[-1]
+
+    def drain(self, **faults):
+        return self.start("--until-idle", **faults).finish()
+
+    def refusal(self, **options):
+        """The last line of a run that must refuse to work, and write nothing."""
+        before = self.read("merged")
+        log = self.start("--until-idle", **options).finish(1).log
+        assert "Traceback" not in log
+        assert self.read("merged") == before
+        return log.splitlines()[-1]
+
+    def close(self):
+        for worker in self.workers:
+            worker.kill()
+            worker.wait()
+            print(worker.args[3:], worker.log, sep="\n")
+
+    def on_transport(self, job):
+        async def run():
+            async with connect(self.config) as transport:
+                return await job(transport)
+
+        return asyncio.run(run())
+
+    def send(self, *writes):
+        async def send(transport):
+            for each in writes:
+                await transport.write(each)
+
+        self.on_transport(send)
+
+    def send_raw(self, topic, entries, partition=0, timestamp=None):
+        """Write (key, value) pairs as any producer might, with none of our checks."""
+        timestamp = timestamp or sqlite_records.now()
+
+        async def send(transport):
+            await transport.ensure_topics()
+            if self.url.startswith("sqlite"):
+                log = transport._logs[topic, partition]
+                await transport._database.write(
+                    lambda db: sqlite_records.append(db, log, entries, timestamp)
+                )
+                return
+            async with AIOKafkaProducer(bootstrap_servers=self.url[8:]) as producer:
+                name = f"{self.name}.{topic}"
+                sent = [
+                    await producer.send(name, value, key, partition, timestamp)
+                    for key, value in entries
+                ]
+                await asyncio.gather(*sent)
+
+        self.on_transport(send)
+
+    def read(self, topic):
+        found = self.on_transport(lambda transport: records(transport, topic))
+        return [json.loads(record.value) for record in found]
+
+    def wait_until_idle(self):
+        async def idle(transport):
+            return await transport.idle(range(await transport.ensure_topics()))
+
+        wait_for(lambda: self.on_transport(idle), "the inputs to be drained")
+
+    def stored(self):
+        """Each partition's entries, as they are in the log. This fences any running owner."""
+
+        async def restore(transport):
+            states = []
+            for number in range(await transport.ensure_topics()):
+                claim = transport.claim(number)
+                try:
+                    await claim.fence()
+                    states.append((await claim.restore()).state)
+                finally:
+                    await claim.close()
+            return states
+
+        return self.on_transport(restore)
+
+    def check(self, rejected=(), kind=Partition):
+        """Output and state equal, bit for bit, those of one undisturbed run in memory.
+
+        `rejected` lists the (topic, payload) of exactly the records that should be.
+        """
+        state = {}
+        for entries in self.stored():
+            Chunker().join(entries)
+            entries.pop(CHECKPOINT, None)
+            state |= entries
+        expected_merged, expected_state = self._in_memory(kind, rejected)
+        merged = defaultdict(list)
+        for forecast in self.read("merged"):
+            merged[forecast["series"]].append(forecast)
+        assert expected_merged
+        assert merged == expected_merged, "the merged forecasts differ"
+        assert state == expected_state, "the state differs"
+        letters = [(r["topic"], r.get("payload", "")) for r in self.read("rejected")]
+        assert sorted(letters) == sorted(
+            (f"{self.name}.{topic}", (payload or b"").decode()) for topic, payload in rejected
+        )
+
+    def _in_memory(self, kind, rejected):
+        config = self.config
+        rounds = kind(config.game, config.aggregator, config.rounds, config.timezone)
+        messages = []
+        for rank, topic in enumerate(INPUTS):
+            # A record that is behind an earlier one of its topic and series waits for it.
+            latest = defaultdict(int)
+            for record in self.on_transport(lambda t, topic=topic: records(t, topic)):
+                if (topic, record.value) not in rejected:
+                    message = rounds.decode(topic, record.value, record.timestamp * 1000)
+                    latest[message.series] = max(latest[message.series], message.time)
+                    messages.append((latest[message.series], rank, len(messages), message))
+        for *_, message in sorted(messages):
+            try:
+                rounds.apply(message)
+            except BadRecord as error:
+                raise AssertionError(f"the workload has a bad record: {error}") from None
+        rounds.advance(time.time_ns() // 1000)
+        merged = defaultdict(list)
+        for series, forecast in rounds.take_merged():
+            merged[series].append(json.loads(forecast))
+        return merged, {key: value for key, value in rounds.take_changes() if value is not None}
