@@ -1,1 +1,14 @@
 """The first-party games."""
+
+from collections.abc import Callable
+
+from mixable.api import Game, hookimpl
+from mixable_games.square import Square
+
+GAMES: tuple[type[Game], ...] = (Square,)
+
+
+@hookimpl
+def register_games(register: Callable[[type[Game]], None]) -> None:
+    for game in GAMES:
+        register(game)

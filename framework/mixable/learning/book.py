@@ -1,0 +1,273 @@
+"""One series' rounds by target: who gets an outcome, and when a round is forgotten."""
+
+import heapq
+import math
+from collections import OrderedDict
+from collections.abc import Iterable
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import msgspec
+import numpy as np
+
+from mixable.api import Game
+from mixable.api.component import NOTHING
+from mixable.errors import BadRecord
+from mixable.learning.desk import Confidence, Forecasts, checked
+from mixable.learning.engine import LOADED
+from mixable.learning.learner import Learner
+from mixable.learning.recipe import Recipe
+from mixable.learning.steps import NO_SPARE_COPY
+from mixable.learning.targets import Key, Kind, local_time, spelling
+from mixable.learning.values import numbers, outcome_vector
+from mixable.limits import LARGEST_VALUE
+from mixable.times import duration
+
+# A number, or the numbers of a vector.
+Value = float | tuple[float, ...]
+
+
+class Round(msgspec.Struct, gc=False):
+    """What is to be forecast. `made` is the time at which it is, if targets are times."""
+
+    kind: Kind
+    target: Key
+    cutoff: int | None
+    made: int
+    # From the cutoff to the target, if they are on one scale.
+    lead: int = 0
+    # This round and those with its cutoff that come straight after it.
+    pack: int = 1
+    discount: float = 1.0
+
+
+class Ticket(msgspec.Struct, gc=False):
+    target: Key
+    cutoff: int | None
+    serial: int
+    slot: int
+    expires: int
+
+
+class Target(msgspec.Struct, gc=False):
+    tickets: list[Ticket]
+    # Whether an outcome has come, even one since withdrawn. No forecast counts after that.
+    reported: bool = False
+    outcome: Value | None = None
+    # The cutoffs of rounds in which nobody was awake.
+    blanks: tuple[int | None, ...] = ()
+
+    def ticket(self, cutoff: int | None) -> Ticket | None:
+        return next((ticket for ticket in self.tickets if ticket.cutoff == cutoff), None)
+
+
+class Book:
+    """Has no clock: callers say what time it is."""
+
+    def __init__(self, recipe: Recipe, timezone: ZoneInfo) -> None:
+        self.recipe, self.timezone = recipe, timezone
+        self.lifetime = duration(recipe.retention.expire, "expire")
+        self.kind: Kind | None = None
+        self.learner: Learner | None = None
+        self.issued = 0
+        self.targets: dict[Key, Target] = {}
+        self.tickets: dict[int, Ticket] = {}
+        # Targets remembered without a ticket: each one's place in this queue, and when it is due.
+        self.lingering: OrderedDict[Key, tuple[int, int]] = OrderedDict()
+        # Unknown targets up to this one have expired, and must not be forecast again.
+        self.forgotten: int | None = None
+        # The highest integer target, or None once they have come out of order and prove nothing.
+        self.highest: float | None = -math.inf
+        # Targets that differ from their saved form, if the caller keeps track.
+        self.changed: set[Key] | None = None
+        self._expiries: list[tuple[int, int]] = []
+        self._number = np.empty(1)
+
+    def check_target(self, kind: Kind, target: Key) -> None:
+        if self.kind not in (None, kind):
+            problem = f"is of the kind {kind}, but this series' targets are of the kind {self.kind}"
+            raise BadRecord("bad-target", f"target {spelling(kind, target)!r} {problem}")
+        forgotten = self.forgotten
+        if forgotten is not None and int(target) <= forgotten and target not in self.targets:
+            raise BadRecord("expired", f"target {spelling(kind, target)!r} has expired")
+
+    def game(self, width: int) -> Game:
+        return self.learner.program.game if self.learner else self.recipe.game_for(width)
+
+    def check_room(self, names: Iterable[str]) -> None:
+        learner, limit = self.learner, self.recipe.retention.max_experts
+        if (
+            len(learner.experts_with(names) if learner else {*names, *self.recipe.rule.priors})
+            > limit
+        ):
+            raise BadRecord(
+                "too-many-experts", f"a series can have {limit} experts (`max_experts`)"
+            )
+
+    def learner_for(self, names: Iterable[str], width: int) -> Learner:
+        """The learner, with a row for each of `names`."""
+        if self.learner is None:
+            experts = tuple(sorted({*names, *self.recipe.rule.priors}))
+            self.learner = Learner(self.recipe, self.recipe.program(experts, width))
+        elif not self.learner.program.rows.keys() >= set(names):
+            self.learner.make_room(names)
+            if self.changed is not None:
+                self.changed.update(self.targets)
+        return self.learner
+
+    def predict(
+        self, forecasts: Forecasts, confidence: Confidence | None, round_: Round
+    ) -> Ticket | None:
+        """Issue a round, unless nobody is awake. Bad advice raises, and changes nothing."""
+        learner = self.learner
+        if learner is None or not learner.program.desk.lay(forecasts, confidence):
+            forecasts, confidence = checked(self.game, forecasts, confidence)
+            if not forecasts:
+                self._record_blank(round_)
+                return None
+            if not (learner and forecasts.keys() <= learner.program.rows.keys()):
+                self.check_room(forecasts)
+            learner = self.learner_for(forecasts, np.size(next(iter(forecasts.values()))))
+            learner.program.desk.lay(forecasts, confidence)
+        if not learner.free_slots:
+            learner.add_slots()
+        program, slot = learner.program, learner.free_slots[-1]
+        timed, made, cutoff = round_.kind == "time", round_.made, round_.cutoff
+        place = self.issued if isinstance(round_.target, str) else round_.target
+        while (
+            result := program.issue(
+                learner.account,
+                learner.copies,
+                learner.tickets,
+                slot,
+                program.desk.values,
+                program.desk.confidence,
+                timed,
+                place,
+                round_.lead,
+                local_time(place, self.timezone) if timed else place,
+                made if timed else place - round_.lead,
+                -math.inf if cutoff is None else cutoff,
+                round_.pack,
+                round_.discount,
+            )
+        ) == NO_SPARE_COPY:
+            learner.add_copies()
+        if result != LOADED:
+            checked(self.game, forecasts, confidence)
+            self._record_blank(round_)
+            return None
+        self.kind = round_.kind
+        expires = max(place, made) + self.lifetime if timed else 0
+        ticket = Ticket(round_.target, cutoff, self.issued, learner.free_slots.pop(), expires)
+        self.file(ticket)
+        self.issued += 1
+        if old := self.tickets.get(ticket.serial - self.recipe.retention.later_rounds(timed)):
+            self._expire_ticket(old, made)
+        return ticket
+
+    def file(self, ticket: Ticket) -> None:
+        self.tickets[ticket.serial] = ticket
+        self.entry(ticket.target).tickets.append(ticket)
+        if self.kind == "time":
+            heapq.heappush(self._expiries, (ticket.expires, ticket.serial))
+            if len(self._expiries) > 2 * len(self.tickets) + 16:
+                self._expiries = sorted((t.expires, t.serial) for t in self.tickets.values())
+
+    def entry(self, target: Key) -> Target:
+        """The target's entry, about to be changed."""
+        if self.changed is not None:
+            self.changed.add(target)
+        entry = self.targets.get(target)
+        if entry is None:
+            entry = self.targets[target] = Target([])
+            if self.highest is not None and self.kind == "integer":
+                self.highest = int(target) if int(target) > self.highest else None
+        return entry
+
+    def learn(self, kind: Kind, target: Key, value: Any, now: int) -> None:
+        """Give every round of the target its outcome, or with None withdraw it."""
+        learner, outcome = self.learner, self._number
+        if type(value) is float and abs(value) <= LARGEST_VALUE and self.recipe.takes_any_number:
+            outcome[0] = value
+        elif (given := numbers(value, "outcome")) is None:
+            outcome = NOTHING
+        else:
+            value = given.item() if len(given) == 1 else tuple(given.tolist())
+            if learner or self.recipe.game.declared_width():
+                outcome = outcome_vector(self.game(0), given)
+        self.kind = kind
+        entry = self.entry(target)
+        entry.reported, entry.outcome = True, value
+        if learner is None or not entry.tickets:
+            self.linger(target, now)
+            return
+        for ticket in entry.tickets:
+            learner.program.settle(
+                learner.account, learner.copies, learner.tickets, ticket.slot, outcome
+            )
+
+    def _record_blank(self, round_: Round) -> None:
+        self.kind = round_.kind
+        entry = self.entry(round_.target)
+        if round_.cutoff not in entry.blanks:
+            entry.blanks += (round_.cutoff,)
+        self.linger(round_.target, round_.made)
+
+    def linger(self, target: Key, now: int) -> None:
+        last, _ = next(reversed(self.lingering.values()), (0, 0))
+        self.lingering.setdefault(target, (last + 1, now + self.lifetime))
+        if len(self.lingering) > self.recipe.retention.later_rounds(self.kind == "time"):
+            self._stop_lingering(next(iter(self.lingering)), now)
+
+    def weights(self) -> dict[str, float]:
+        latest = next(reversed(self.tickets.values()), None)
+        return self.learner.current_weights(latest.slot if latest else None) if self.learner else {}
+
+    def next_expiry(self) -> float:
+        if self.kind != "time":
+            return math.inf
+        first = self._expiries[0][0] if self._expiries else math.inf
+        return min(first, next(iter(self.lingering.values()), (0, math.inf))[1])
+
+    def expire(self, now: int) -> None:
+        """Forget what was due to be forgotten before `now`, where targets are times."""
+        while self._expiries and self._expiries[0][0] < now:
+            if ticket := self.tickets.get(heapq.heappop(self._expiries)[1]):
+                self._expire_ticket(ticket, now)
+        while self.lingering and self.next_expiry() < now:
+            target = next(iter(self.lingering))
+            if int(target) + self.lifetime < now:
+                self._stop_lingering(target, now)
+            else:
+                # Its time has yet to come, so it goes to the back of the queue.
+                del self.lingering[target]
+                self.entry(target)
+                self.linger(target, now)
+
+    def cancel(self, ticket: Ticket, *, expired: bool = False) -> None:
+        learner = self.learner
+        assert learner is not None
+        learner.program.release(
+            learner.account, learner.copies, learner.tickets, ticket.slot, expired
+        )
+        learner.free_slots.append(ticket.slot)
+        del self.tickets[ticket.serial]
+        self.entry(ticket.target).tickets.remove(ticket)
+
+    def _expire_ticket(self, ticket: Ticket, now: int) -> None:
+        self.cancel(ticket, expired=True)
+        self._forget_if_unused(ticket.target, now)
+
+    def _stop_lingering(self, target: Key, now: int) -> None:
+        del self.lingering[target]
+        self._forget_if_unused(target, now)
+
+    def _forget_if_unused(self, target: Key, now: int) -> None:
+        if self.entry(target).tickets or target in self.lingering:
+            return
+        del self.targets[target]
+        if isinstance(target, int) and self.highest is not None:
+            # A mistyped target in the far future must not shut out all those before it.
+            limit = min(target, now) if self.kind == "time" else target
+            self.forgotten = limit if self.forgotten is None else max(self.forgotten, limit)

@@ -1,0 +1,259 @@
+"""`Mixer`: one series, one round at a time."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from mixable.api import AggregatorSpec, GameSpec
+from mixable.errors import ConfigError, InputError, StateError
+from mixable.learning.book import Book, Round, Ticket
+from mixable.learning.desk import Confidence, Forecasts, checked
+from mixable.learning.merged import Merged, read_merged
+from mixable.learning.recipe import Recipe
+from mixable.learning.regret import RegretReport, regret_report
+from mixable.learning.retention import Retention
+from mixable.learning.saved import restore_book
+from mixable.learning.snapshot import Snapshot, save_series
+from mixable.learning.targets import Key, Kind, identify, identify_cutoff, spelling
+from mixable.learning.values import check_name, numbers
+from mixable.limits import LARGEST_INTEGER_ID
+from mixable.state_files import read_snapshot, write_snapshot
+from mixable.times import NO_TIME, zone
+
+
+class Mixer:
+    """Merges the forecasts of named experts, and learns from outcomes that come in any order.
+
+    `game` and `aggregator` are each a name, a mapping of `name` and options, or an object.
+    `retention` is any of `expire`, `expire_rounds`, `retire`, `retire_rounds`, `max_experts`
+    and `max_open_rounds`, as in the `[rounds]` section of a configuration.
+    """
+
+    def __init__(
+        self,
+        game: GameSpec = "square",
+        aggregator: AggregatorSpec = "auto",
+        *,
+        timezone: str = "UTC",
+        **retention: Any,
+    ) -> None:
+        try:
+            limits = msgspec.convert(retention, Retention)
+        except msgspec.ValidationError as error:
+            raise ConfigError(f"Mixer: {error}") from None
+        self._book = Book(Recipe(game, aggregator, limits), zone(timezone))
+        self._latest_outcome = NO_TIME
+
+    def predict(
+        self,
+        forecasts: Forecasts,
+        target: Any,
+        *,
+        cutoff: Any = None,
+        confidence: Confidence | None = None,
+        features: Mapping[str, Any] | None = None,
+        discount: float = 1.0,
+    ) -> Any:
+        """The merged forecast, a float or a list, or None if nobody is awake.
+
+        An expert who is left out, or gives None or NaN, sleeps. Asking again gives the same
+        answer; asking with other forecasts replaces the round. `discount` fades the past first.
+        """
+        return self._predict(forecasts, confidence, self._round(target, cutoff, 1, discount))
+
+    def predict_pack(
+        self,
+        forecasts: Mapping[Any, Forecasts],
+        *,
+        cutoff: Any = None,
+        confidence: Mapping[Any, Confidence] | None = None,
+        discount: float = 1.0,
+    ) -> dict[Any, Any]:
+        """Predict several targets as one pack, whose size the rule then knows in advance."""
+        merged = {}
+        for done, (target, advice) in enumerate(forecasts.items()):
+            round_ = self._round(target, cutoff, len(forecasts) - done, 1.0 if done else discount)
+            merged[target] = self._predict(advice, (confidence or {}).get(target), round_)
+        return merged
+
+    def _round(self, target: Any, cutoff: Any, pack: int, discount: float) -> Round:
+        book = self._book
+        kind, key = self._identify(target)
+        round_ = Round(kind, key, None, key if kind == "time" else 0, 0, pack, discount)  # type: ignore[arg-type]
+        if cutoff is not None:
+            cutoff_kind, round_.cutoff = identify_cutoff(cutoff, kind, book.timezone)
+            round_.made = round_.cutoff
+            round_.lead = int(key) - round_.cutoff if cutoff_kind == kind else 0
+        if discount != 1.0 and not (0 < discount < 1 and "discount" in book.recipe.rule.supports):
+            raise ConfigError(
+                f"discount: {discount!r} needs a rule that discounts, and to be in (0, 1]"
+            )
+        return round_
+
+    def _identify(self, target: Any) -> tuple[Kind, Key]:
+        book = self._book
+        if type(target) is int and abs(target) <= LARGEST_INTEGER_ID:
+            kind: Kind = "integer"
+        else:
+            kind, target = identify(target, book.timezone)
+        book.check_target(kind, target)
+        return kind, target
+
+    def _predict(self, forecasts: Forecasts, confidence: Confidence | None, round_: Round) -> Any:
+        book = self._book
+        if type(forecasts) is not dict:
+            if not hasattr(forecasts, "items"):
+                raise InputError("forecasts must be a mapping from each expert's name to its value")
+            forecasts = dict(forecasts.items())
+        if round_.kind == "time":
+            # Without cutoffs, only outcomes show that time has really passed.
+            proven = round_.cutoff is not None
+            book.expire(
+                round_.made if proven else min(round_.made, self._latest_outcome + book.lifetime)
+            )
+        if entry := book.targets.get(round_.target):
+            ticket = entry.ticket(round_.cutoff)
+            if self._repeats(ticket, forecasts, confidence):
+                return self._value(ticket)
+            if entry.reported:
+                target = spelling(round_.kind, round_.target)
+                raise InputError(
+                    f"target {target!r} has had its outcome, so it is too late to forecast"
+                )
+            if ticket:
+                book.cancel(ticket)
+        return self._value(book.predict(forecasts, confidence, round_))
+
+    def _repeats(
+        self, ticket: Ticket | None, forecasts: Forecasts, confidence: Confidence | None
+    ) -> bool:
+        awake, trust = checked(self._book.game, forecasts, confidence)
+        learner = self._book.learner
+        if not (ticket and learner and awake.keys() <= learner.program.rows.keys()):
+            return False
+        issued, program = learner.engine(ticket.slot), learner.program
+        for name, value in awake.items():
+            forecast = np.array(value, ndmin=1)
+            program.game.prepare(forecast)
+            if not np.allclose(forecast, issued.forecasts[program.rows[name]], 1e-15, 0):
+                return False
+        wanted = [trust.get(name, 1.0) * (name in awake) for name in program.experts]
+        return bool(issued.confidence.tolist() == wanted)
+
+    def _value(self, ticket: Ticket | None) -> Any:
+        learner = self._book.learner
+        if ticket is None or learner is None:
+            return None
+        program = learner.program
+        if program.game.vector:
+            return learner.tickets[ticket.slot, program.forecast].tolist()
+        return learner.tickets.item(ticket.slot, program.forecast.start)
+
+    def learn(self, outcome: float | Sequence[float] | None, target: Any) -> None:
+        """Settle every round of `target`. A changed outcome is a revision; None or NaN is none."""
+        kind, key = self._known(target)
+        if type(outcome) is not float or outcome != outcome:
+            given = numbers(outcome, "outcome")
+            if given is None:
+                return
+            outcome = given.item() if len(given) == 1 else given.tolist()
+        now = 0
+        if kind == "time":
+            now = self._latest_outcome = max(self._latest_outcome, int(key))
+        self._book.learn(kind, key, outcome, now)
+
+    def withdraw(self, target: Any) -> None:
+        """Take back the outcome of `target`."""
+        kind, key = self._known(target)
+        if self._book.targets[key].reported:
+            self._book.learn(kind, key, None, self._latest_outcome)
+
+    def _known(self, target: Any) -> tuple[Kind, Key]:
+        kind, key = self._identify(target)
+        if key not in self._book.targets:
+            raise InputError(f"target {target!r} was never predicted, or has expired")
+        return kind, key
+
+    def join(self, expert: str, prior: float = 1.0) -> None:
+        """Admit an expert now, with a prior mass. Otherwise it joins with its first forecast."""
+        book = self._book
+        check_name(expert, "expert")
+        if not 0 < prior < np.inf or (prior != 1 and "priors" not in book.recipe.rule.supports):
+            raise ConfigError(f"prior: {prior!r} needs a rule that takes priors, and to be above 0")
+        if book.learner and book.learner.is_present(expert):
+            raise InputError(f"expert {expert!r} has joined already")
+        width = book.learner.program.width if book.learner else book.recipe.game.declared_width()
+        if width is None:
+            raise InputError("before this game's first forecast, name experts in `priors` instead")
+        book.check_room([expert])
+        book.learner_for([expert], width).enrol(expert, prior)
+
+    def leave(self, expert: str) -> None:
+        """Drop an expert. If it forecasts again, it is a newcomer."""
+        learner = self._book.learner
+        if not (learner and learner.is_present(expert)):
+            raise InputError(f"there is no expert {expert!r}")
+        learner.enrol(expert, 0.0)
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """What each expert would weigh now in the latest round, if all were awake."""
+        return self._book.weights()
+
+    @property
+    def waiting(self) -> list[Key]:
+        """The targets that have been forecast and have had no outcome."""
+        book = self._book
+        entries = book.targets.items()
+        return [spelling(book.kind, key) for key, e in entries if e.tickets and not e.reported]
+
+    def explain(self, target: Any, *, cutoff: Any = None) -> Merged:
+        """The forecast that was issued for a round, with the weights behind it."""
+        round_ = self._round(target, cutoff, 1, 1.0)
+        entry, learner = self._book.targets.get(round_.target), self._book.learner
+        if not (entry and learner and (ticket := entry.ticket(round_.cutoff))):
+            raise InputError(f"there is no forecast for target {target!r} with cutoff {cutoff!r}")
+        return read_merged(learner, ticket.slot)
+
+    def regret(self) -> RegretReport:
+        """The regret to each expert beside its bound, or why there is no guarantee."""
+        return regret_report(self._book.learner)
+
+    def save(self, path: str | os.PathLike[str], *, series: str = "default") -> None:
+        """Write the whole state, open rounds included. The file is replaced atomically."""
+        book = self._book
+        snapshot = Snapshot.of(book.recipe, book.timezone, {series: save_series(book)})
+        write_snapshot(snapshot, Path(path))
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        series: str | None = None,
+        game: GameSpec | None = None,
+        aggregator: AggregatorSpec | None = None,
+    ) -> Self:
+        """Resume from a file. Pass `game` or `aggregator` again if it is no installed plugin."""
+        snapshot = read_snapshot(Path(path))
+        if series is None and len(snapshot.series) == 1:
+            (series,) = snapshot.series
+        if series is None or series not in snapshot.series:
+            names = ", ".join(map(repr, list(snapshot.series)[:10]))
+            raise StateError(f"{path}: choose `series` from {names}")
+        mixer = cls(
+            game or snapshot.recipe["game"],
+            aggregator or snapshot.recipe["aggregator"],
+            timezone=snapshot.timezone,
+            **snapshot.retention,
+        )
+        saved = snapshot.series[series]
+        restore_book(mixer._book, saved.book, saved.targets)
+        if saved.book.kind == "time":
+            reported = (int(item.target) for item in saved.targets if item.reported)
+            mixer._latest_outcome = max(reported, default=NO_TIME)
+        return mixer

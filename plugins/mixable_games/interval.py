@@ -1,0 +1,38 @@
+"""What games on the real line share: an optional range."""
+
+import math
+
+from mixable.api import ConfigError, Game, Vector, kernel
+
+
+class IntervalGame(Game):
+    """Forecasts are clipped to [low, high]. An outcome outside it voids bounds that rest on it."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+    @property
+    def span(self) -> float:
+        return self.high - self.low
+
+    def setup(self) -> None:
+        if not (1e-50 <= self.span <= 1e51 or self.span == math.inf):
+            raise ConfigError(
+                f"game {self.name}: low ({self.low}) must be below high ({self.high})"
+            )
+
+    def require_range(self) -> None:
+        if self.span == math.inf:
+            raise ConfigError(
+                f"game {self.name}: this aggregator needs the range of the outcomes. Give the "
+                'game\'s `low` and `high`, or use "auto" or "ml-poly", which need no range'
+            )
+
+    @kernel
+    def prepare(self, forecast: Vector) -> None:
+        for k in range(len(forecast)):
+            forecast[k] = min(max(forecast[k], self.low), self.high)
+
+    @kernel
+    def covers(self, outcome: Vector) -> bool:
+        return bool(self.low <= outcome[0] <= self.high)

@@ -1,0 +1,64 @@
+"""The square loss, and its substitution (Vovk 2001)."""
+
+import numpy as np
+
+from mixable.api import Matrix, Vector, helper, kernel
+from mixable_games.interval import IntervalGame
+
+
+@helper
+def square_substitution(
+    weights: Vector, forecasts: Matrix, column: int, eta: float, low: float, high: float
+) -> float:
+    """The forecast for one column that is as far below the mix loss at `low` as at `high`."""
+    span = high - low
+    rate = eta * span * span
+    # On the unit scale the exponents are at least -rate, so only a huge rate needs the shift.
+    least_low = least_high = 1.0
+    first, spread = np.nan, 0.0
+    for i in range(len(weights)):
+        if weights[i] > 0.0:
+            unit = (forecasts[i, column] - low) / span
+            least_low, least_high = min(least_low, unit**2), min(least_high, (1 - unit) ** 2)
+            first = forecasts[i, column] if np.isnan(first) else first
+            spread = max(spread, abs(forecasts[i, column] - first))
+    if spread == 0.0:
+        return first
+    at_low = at_high = 0.0
+    for i in range(len(weights)):
+        if weights[i] > 0.0:
+            unit = (forecasts[i, column] - low) / span
+            at_low += weights[i] * np.exp(-rate * (unit**2 - least_low))
+            at_high += weights[i] * np.exp(-rate * ((1 - unit) ** 2 - least_high))
+    unit = 0.5 + 0.5 * (least_low - least_high + np.log(at_high / at_low) / rate)
+    return float(min(max(low + span * unit, low), high))
+
+
+class Square(IntervalGame):
+    """Squared error of a number."""
+
+    name = "square"
+    allocates = False
+    proper = True
+
+    def setup(self) -> None:
+        super().setup()
+        self.spread = self.span**2
+        self.mixable_eta = 2 / self.spread
+        self.exp_concave_eta = 1 / (2 * self.spread)
+
+    def default_eta(self) -> float:
+        self.require_range()
+        return self.mixable_eta
+
+    @kernel
+    def loss(self, forecast: Vector, outcome: Vector) -> float:
+        return float((forecast[0] - outcome[0]) ** 2)
+
+    @kernel
+    def gradient(self, forecast: Vector, outcome: Vector, out: Vector) -> None:
+        out[0] = 2 * (forecast[0] - outcome[0])
+
+    @kernel
+    def substitute(self, weights: Vector, forecasts: Matrix, eta: float, out: Vector) -> None:
+        out[0] = square_substitution(weights, forecasts, 0, eta, self.low, self.high)
