@@ -1,0 +1,69 @@
+"""The JSON records on the topics, each defined once."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
+
+from mixable.limits import NAME_LENGTH
+
+Name = Annotated[str, Meta(min_length=1, max_length=NAME_LENGTH)]
+Moment = Annotated[int | str, Meta(description="An ISO 8601 time or date, an integer or an id")]
+Value = Annotated[float | tuple[float, ...] | None, Meta(description="null means missing")]
+Confidence = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Record(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    series: Name
+    target: Moment | None = None
+    targets: list[Moment] | None = None
+    at: Annotated[str | None, Meta(description="The record's time, if not when written")] = None
+
+
+class RoundRecord(Record, kw_only=True):
+    cutoff: Moment | None = None
+    wait: Annotated[float | str | None, Meta(description="Overrides the configured wait")] = None
+
+
+class ForecastRecord(RoundRecord, kw_only=True):
+    """One expert's forecast of `target`, or its `values` for `targets`."""
+
+    expert: Name
+    value: Value | UnsetType = UNSET
+    values: list[Value] | None = None
+    confidence: Confidence | list[Confidence] | None = None
+
+
+class OutcomeRecord(Record, kw_only=True):
+    """What happened. A changed value is a revision."""
+
+    value: Value | UnsetType = UNSET
+    values: list[Value] | None = None
+    withdrawn: bool = False
+
+
+class RequestRecord(RoundRecord, kw_only=True):
+    """Opens a round, which then publishes a record even if nobody answers."""
+
+    features: dict[str, Any] = {}
+
+
+class MergedRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """The result of a round. Target and cutoff are spelt as in the record that opened it."""
+
+    series: str
+    target: Moment
+    cutoff: Moment | None = None
+    value: float | list[float] | tuple[float, ...] | None
+    weights: dict[str, float]
+    correction: float | list[float] | None = None
+    extras: dict[str, float] = {}
+    status: Literal["merged", "fallback", "no-forecast"] = "merged"
+    at: Annotated[str, Meta(description="When the round closed, on the series' clock")]
+
+
+RECORDS: dict[str, type[Record]] = {
+    "forecasts": ForecastRecord,
+    "outcomes": OutcomeRecord,
+    "requests": RequestRecord,
+}
