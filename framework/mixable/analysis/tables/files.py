@@ -6,6 +6,7 @@ import lzma
 import warnings
 import zipfile
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import datetime, time
@@ -83,6 +84,8 @@ def _parquet(origin: str, data: bytes) -> Sheet:
 def _decoded(path: Path, data: bytes, reading: Reading) -> str:
     from bs4.dammit import UnicodeDammit
 
+    if not data.removeprefix(BOM_UTF8):
+        return ""
     if encoding := reading.options.encoding:
         try:
             return data.decode(encoding).removeprefix("\ufeff")

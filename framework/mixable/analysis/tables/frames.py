@@ -107,8 +107,8 @@ def _pandas_column(name: str, values: Any) -> pl.Series:
         return pl.Series(name, values.to_numpy("datetime64[us]")).dt.replace_time_zone("UTC")
     if isinstance(kind, np.dtype) and kind.kind != "O":
         return _column(name, values.to_numpy())
-    if kind.name in ("str", "string", "category") or kind.name.endswith("[pyarrow]"):
-        # Fast, but only with pyarrow installed.
-        with suppress(ImportError, TypeError, ValueError):
+    in_arrow = kind.name in ("str", "string", "category") or kind.name.endswith("[pyarrow]")
+    if in_arrow and nw.dependencies.get_pyarrow() is not None:
+        with suppress(TypeError, ValueError):
             return pl.Series(name, values)
     return _column(name, values.to_numpy(object, na_value=None).tolist())
