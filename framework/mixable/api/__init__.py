@@ -1,6 +1,7 @@
 """What a plugin implements, and the names it may import."""
 
 from mixable.api.aggregator import Advice, Aggregator, Count, Fraction, Guarantee, Positive, When
+from mixable.api.component import Component
 from mixable.api.fields import Constant, Member, Members, Note, Scratch, State
 from mixable.api.game import Game
 from mixable.api.hooks import hookimpl
@@ -21,6 +22,7 @@ __all__ = [
     "Advice",
     "Aggregator",
     "AggregatorSpec",
+    "Component",
     "ConfigError",
     "Constant",
     "Count",

@@ -64,10 +64,12 @@ class Component(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, 
         for name, field in declared:
             if isinstance(field, Member | Members):
                 parts = self.parts.setdefault(name, [])
+                first_note = used[NOTES]
                 for index, (member, _, _) in enumerate(parts):
-                    parts[index] = Part(member, used[STATE], used[NOTES])
+                    notes = first_note if field.share_notes else used[NOTES]
+                    parts[index] = Part(member, used[STATE], notes)
                     used[STATE] += 0 if field.apart else member.sizes[STATE]
-                    used[NOTES] += member.sizes[NOTES]
+                    used[NOTES] = max(used[NOTES], notes + member.sizes[NOTES])
         self.sizes = used[STATE], used[NOTES]
         self.memories = NOTHING, NOTHING, np.zeros(used[SCRATCH])
 

@@ -101,6 +101,8 @@ class Member(Field, Generic[T]):
     With `apart`, its state is kept elsewhere and given to it by `with_state`.
     """
 
+    share_notes = False
+
     def __init__(self, kind: type[T], *, apart: bool = False) -> None:
         self.kind = kind
         self.apart = apart
@@ -114,12 +116,16 @@ class Member(Field, Generic[T]):
 
 
 class Members(Field, Generic[T]):
-    """A sequence of members. Kernels take its `len` and index it."""
+    """A sequence of members. Kernels take its `len` and index it.
+
+    With `share_notes`, alike members of which only one serves a round write in one place.
+    """
 
     apart = False
 
-    def __init__(self, kind: type[T]) -> None:
+    def __init__(self, kind: type[T], *, share_notes: bool = False) -> None:
         self.kind = kind
+        self.share_notes = share_notes
 
     def __get__(self, component: Any, owner: type) -> list[T]:
         members: Any = self if component is None else _placed(component, self.name)
