@@ -1,5 +1,6 @@
 """The JSON records on the topics, each defined once."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -54,7 +55,7 @@ class MergedRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
     series: str
     target: Moment
     cutoff: Moment | None = None
-    value: float | list[float] | tuple[float, ...] | None
+    value: float | Sequence[float] | None
     weights: dict[str, float]
     correction: float | list[float] | None = None
     extras: dict[str, float] = {}

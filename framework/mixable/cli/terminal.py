@@ -1,0 +1,81 @@
+"""Progress on standard error, and tables on standard output."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+_QUIET_SECONDS = 5.0
+
+
+@contextmanager
+def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
+    """Gives a function of (done, total). It draws a bar, or in a log writes a line now and then."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    if console.is_terminal:
+        with Progress(console=console, transient=True) as bar:
+            task = bar.add_task(activity, total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+        return
+    reported = time.monotonic()
+
+    def report(done: int, total: int) -> None:
+        nonlocal reported
+        if time.monotonic() - reported > _QUIET_SECONDS:
+            reported = time.monotonic()
+            click.echo(f"{activity}: {done:,} of {total:,}", err=True)
+
+    yield report
+
+
+def announce_compiling() -> None:
+    """Say why the first run with a game or an aggregator is slow."""
+    from numba.core import event
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        said = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.said:
+                self.said = True
+                click.echo("Compiling for this machine. Later runs will skip this.", err=True)
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())
+
+
+def printable(text: str) -> str:
+    """Users' names must not move the cursor or colour the terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def figure(value: float | str | None) -> str:
+    if value is None or isinstance(value, str):
+        return value or "-"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:,.1f}" if 100 <= abs(value) < 1e7 else f"{value:.4g}"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, left: int = 1) -> None:
+    """The first `left` columns are text, and the rest are figures."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, title in enumerate(header):
+        table.add_column(title, justify="left" if place < left else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*(printable(figure(cell)) for cell in row))
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 200
+    console.print(table)

@@ -1,0 +1,1 @@
+"""The demonstration: the real service, on a simulated grid."""

@@ -1,0 +1,1 @@
+"""Turning files into records, and writing them to the input topics."""
