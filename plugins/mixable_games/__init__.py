@@ -3,9 +3,11 @@
 from collections.abc import Callable
 
 from mixable.api import Game, hookimpl
+from mixable_games.crps import CRPS
+from mixable_games.pinball import Pinball
 from mixable_games.square import Square
 
-GAMES: tuple[type[Game], ...] = (Square,)
+GAMES: tuple[type[Game], ...] = (Square, Pinball, CRPS)
 
 
 @hookimpl
