@@ -199,11 +199,14 @@ def test_an_index_with_no_name_is_the_target_when_there_is_no_other(saved):
         ("time,load,a\n1,2,3\n", "no column 'ds'; use --target to name one of 'time', 'load'"),
         ("ds,y,a\n", "no rows"),
         ("", "no rows"),
-        (gzip.compress(CLEAN.encode())[:-20], "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "cannot be read"),
+        (gzip.compress(b"", mtime=0)[:10] + b"\xff" * 20, "cannot be read"),
+        (b"\x28\xb5\x2f\xfd" + b"\xff" * 20, "cannot be read"),
         (b"PAR1 and no more", "cannot be read"),
         (zipped("a.csv"), "not a readable xlsx"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
     ],
+    ids=lambda value: "bytes" if isinstance(value, bytes) else None,
 )
 def test_bad_files_are_refused_with_the_place(saved, content, words):
     path = saved(content)

@@ -2,13 +2,11 @@
 
 import csv
 import io
-import lzma
 import warnings
 import zipfile
-import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime, time
 from itertools import chain, islice
 from pathlib import Path
@@ -30,23 +28,33 @@ from mixable.errors import ConfigError, InputError, MixableError
 # Of a text file or a workbook, once unpacked.
 LARGEST_FILE = 2**31
 _HEAD_CHARACTERS = 2**20
-_UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
 def read_file(path: Path, marks: Sequence[str], reading: Reading) -> Sheet:
     """`marks` are names that the header is likely to hold."""
-    try:
+    origin = str(path)
+    with _blamed(f"{path} cannot be read"):
         data = _unpacked(path)
         if data.startswith(b"PAR1"):
-            return _parquet(str(path), data)
-        if data.startswith(b"PK\3\4"):
-            return _workbook(str(path), data, marks, reading)
-        if data.startswith(b"\xd0\xcf\x11\xe0"):
-            raise InputError(f"{path} is an old or encrypted workbook; save it as xlsx or CSV")
-        return _text(str(path), _decoded(path, data, reading), marks, reading)
-    except (*_UNREADABLE, pl.exceptions.PolarsError) as error:
+            return _parquet(origin, data)
+    if data.startswith(b"PK\3\4"):
+        with _blamed(f"{path} is not a readable xlsx workbook"):
+            return _workbook(origin, data, marks, reading)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{path} is an old or encrypted workbook; save it as xlsx or CSV")
+    return _text(origin, _decoded(path, data, reading), marks, reading)
+
+
+@contextmanager
+def _blamed(problem: str) -> Iterator[None]:
+    """Every decompressor and parser has errors of its own for a damaged file."""
+    try:
+        yield
+    except MixableError:
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-        raise InputError(f"{path} cannot be read: {reason}") from None
+        raise InputError(f"{problem}: {reason}") from None
 
 
 def _unpacked(path: Path) -> bytes:
@@ -158,23 +166,18 @@ def _workbook(origin: str, data: bytes, marks: Sequence[str], reading: Reading) 
 
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         _check_size(origin, sum(member.file_size for member in archive.infolist()))
-    try:
-        # It warns of styles and extensions that it drops, none of which hold values.
-        with (
-            warnings.catch_warnings(action="ignore"),
-            closing(openpyxl.load_workbook(io.BytesIO(data), True, data_only=True)) as book,
-        ):
-            pages = {page.title: page for page in book.worksheets}
-            title = _sheet_title(origin, pages, marks, reading)
-            rows = _page_rows(pages[title])
-            head = list(islice(rows, HEAD_ROWS))
-            _, above = find_header(head, marks)
-            header = head[above] if head else []
-            cells, _ = gather(origin, chain(head[above + 1 :], rows), len(header))
-    except MixableError:
-        raise
-    except (KeyError, ValueError, SyntaxError, TypeError) as error:
-        raise InputError(f"{origin} is not a readable xlsx workbook: {error}") from None
+    # It warns of styles and extensions that it drops, none of which hold values.
+    with (
+        warnings.catch_warnings(action="ignore"),
+        closing(openpyxl.load_workbook(io.BytesIO(data), True, data_only=True)) as book,
+    ):
+        pages = {page.title: page for page in book.worksheets}
+        title = _sheet_title(origin, pages, marks, reading)
+        rows = _page_rows(pages[title])
+        head = list(islice(rows, HEAD_ROWS))
+        _, above = find_header(head, marks)
+        header = head[above] if head else []
+        cells, _ = gather(origin, chain(head[above + 1 :], rows), len(header))
     return grid_sheet(origin, header, above + 1, cells, None, reading.remarks)
 
 

@@ -29,7 +29,10 @@ def read_frame(source: Any, origin: str) -> Sheet:
         index = _pandas_index(native)
         columns = [(str(name), _pandas_column(str(name), cells)) for name, cells in native.items()]
     else:
-        columns = list(frame.to_polars().to_dict().items())
+        columns = [
+            (name, _column(name, cells.to_list()) if cells.dtype == pl.Object else cells)
+            for name, cells in frame.to_polars().to_dict().items()
+        ]
     sheet = Sheet.of(origin, [*index.items(), *columns], np.arange(len(frame)))
     return replace(sheet, frame=frame, index=frozenset(index))
 
@@ -80,8 +83,8 @@ def _column(name: str, values: Any) -> pl.Series:
         column = pl.Series(name, values)
         if column.dtype != pl.Object:
             return column
-    with suppress(TypeError, ValueError):
-        return pl.Series(name, np.asarray(values, np.float64))
+    if isinstance(values, np.ndarray) and values.dtype == object:
+        return _column(name, values.tolist())
     return _as_text(name, values)
 
 

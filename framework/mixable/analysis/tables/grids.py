@@ -19,16 +19,16 @@ _MOST_CELLS = 200_000_000
 Row = Sequence[str]
 
 
-def find_header(head: Sequence[Row], marks: Iterable[str]) -> tuple[tuple[bool, int], int]:
-    """A score and the index of the header: the first fullest row that has one of these names."""
+def find_header(head: Sequence[Row], marks: Iterable[str]) -> tuple[tuple[int, int], int]:
+    """A score and the index of the header: the first fullest row with most of these names."""
     wanted = {loosely(name) for name in marks}
     scores = [
-        (any(loosely(cell) in wanted for cell in row), sum(bool(cell.strip()) for cell in row))
+        (len(wanted.intersection(map(loosely, row))), sum(bool(cell.strip()) for cell in row))
         for row in head
     ]
-    best = max(scores, default=(False, 0))
+    best = max(scores, default=(0, 0))
     # With no name to go by, allow for an index column that has none.
-    enough = best if best[0] or best[1] < 3 else (False, best[1] - 1)
+    enough = best if best[0] or best[1] < 3 else (0, best[1] - 1)
     return best, next((i for i, score in enumerate(scores) if score >= enough), 0)
 
 

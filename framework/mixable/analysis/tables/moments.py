@@ -114,7 +114,7 @@ class MomentReader:
                     return None
                 values = self._in_range(text, ticks(times))
                 return Moments(
-                    self._localised(text, values) if len(first) == 19 else values, "time"
+                    self._localised(text, values) if spelling.endswith("%S") else values, "time"
                 )
         return None
 

@@ -14,6 +14,7 @@ from mixable.analysis.tables.keys import as_text
 from mixable.analysis.tables.moments import MomentReader
 from mixable.analysis.tables.numbers import read_numbers
 from mixable.analysis.tables.sheet import Mask, Reading, Sheet, listing, split_commas, tidy
+from mixable.analysis.tables.values import single_numbers
 from mixable.errors import ConfigError, InputError
 from mixable.times import NO_TIME, parse_instant
 
@@ -43,7 +44,8 @@ class RowTest:
             return (~listed if self.sign == "!=" else listed).to_numpy()
         compare = _ORDERINGS[self.sign]
         if (number := _as_number(self.operands[0])) is not None:
-            return np.asarray(compare(read_numbers(sheet, [name], reading)[name], number))
+            values = single_numbers(sheet, name, read_numbers(sheet, [name], reading)[name])
+            return np.asarray(compare(values[:, 0], number))
         moments = MomentReader(sheet, reading).read(name)
         if moments is None or moments.scale != "time":
             raise ConfigError(f"--where: {name!r} holds no times; compare it with a number")
