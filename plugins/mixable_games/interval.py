@@ -36,3 +36,21 @@ class IntervalGame(Game):
     @kernel
     def covers(self, outcome: Vector) -> bool:
         return bool(self.low <= outcome[0] <= self.high)
+
+
+class TwoEndedGame(IntervalGame):
+    """With `binary`, every outcome is `low` or `high`, which are then 0 and 1 by default."""
+
+    binary: bool = False
+
+    def setup(self) -> None:
+        if self.binary:
+            self.low = 0.0 if self.low == -math.inf else self.low
+            self.high = 1.0 if self.high == math.inf else self.high
+        super().setup()
+        self.binary_outcomes = self.binary
+
+    @kernel
+    def covers(self, outcome: Vector) -> bool:
+        y = outcome[0]
+        return bool(y == self.low or y == self.high if self.binary else self.low <= y <= self.high)

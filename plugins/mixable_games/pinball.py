@@ -8,6 +8,7 @@ import numpy as np
 from mixable.api import ConfigError, Constant, Vector, kernel
 from mixable_games.interval import IntervalGame
 from mixable_games.labels import numeric, rising
+from mixable_games.sorting import sort
 
 
 class Pinball(IntervalGame):
@@ -71,11 +72,15 @@ class Pinball(IntervalGame):
             out[k] = ((outcome[0] < forecast[k]) - self.taus[k]) / len(out)
 
     @kernel
+    def needs_repair(self, forecast: Vector) -> bool:
+        crossed = False
+        for k in range(1, len(forecast)):
+            crossed |= forecast[k - 1] > forecast[k]
+        return crossed
+
+    @kernel
     def prepare(self, forecast: Vector) -> None:
-        # An insertion sort, since quantiles nearly always come in order.
+        if self.needs_repair(forecast):
+            sort(forecast, forecast[:0])
         for k in range(len(forecast)):
-            value, place = min(max(forecast[k], self.low), self.high), k
-            while place and forecast[place - 1] > value:
-                forecast[place] = forecast[place - 1]
-                place -= 1
-            forecast[place] = value
+            forecast[k] = min(max(forecast[k], self.low), self.high)

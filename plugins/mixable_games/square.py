@@ -3,7 +3,7 @@
 import numpy as np
 
 from mixable.api import Matrix, Vector, helper, kernel
-from mixable_games.interval import IntervalGame
+from mixable_games.interval import TwoEndedGame
 
 
 @helper
@@ -34,7 +34,7 @@ def square_substitution(
     return float(min(max(low + span * unit, low), high))
 
 
-class Square(IntervalGame):
+class Square(TwoEndedGame):
     """Squared error of a number."""
 
     name = "square"
