@@ -15,17 +15,40 @@ from mixable.api.numerics import (
     softmax,
     weighted_mean,
 )
-from mixable.api.registry import AggregatorSpec, GameSpec, make_aggregator, make_game
-from mixable.errors import ConfigError, InputError
+from mixable.api.packs import Answer, Outcomes, Pack, Round
+from mixable.api.registry import (
+    AggregatorSpec,
+    GameSpec,
+    ModelSpec,
+    make_aggregator,
+    make_game,
+    make_model,
+)
+from mixable.api.sources import (
+    ExpertSource,
+    Feed,
+    FeedItem,
+    Forecast,
+    Model,
+    Outcome,
+    Position,
+    Request,
+)
+from mixable.errors import ConfigError, InputError, MixableError
 
 __all__ = [
     "Advice",
     "Aggregator",
     "AggregatorSpec",
+    "Answer",
     "Component",
     "ConfigError",
     "Constant",
     "Count",
+    "ExpertSource",
+    "Feed",
+    "FeedItem",
+    "Forecast",
     "Fraction",
     "Game",
     "GameSpec",
@@ -34,8 +57,17 @@ __all__ = [
     "Matrix",
     "Member",
     "Members",
+    "MixableError",
+    "Model",
+    "ModelSpec",
     "Note",
+    "Outcome",
+    "Outcomes",
+    "Pack",
+    "Position",
     "Positive",
+    "Request",
+    "Round",
     "Scratch",
     "State",
     "Vector",
@@ -48,6 +80,7 @@ __all__ = [
     "log_sum_exp",
     "make_aggregator",
     "make_game",
+    "make_model",
     "mix_loss",
     "normalise",
     "softmax",

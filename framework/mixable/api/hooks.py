@@ -6,6 +6,10 @@ import pluggy
 
 from mixable.api.aggregator import Aggregator
 from mixable.api.game import Game
+from mixable.api.sources import ExpertSource
+
+# A plugin may state the one it was written for, as `MIXABLE_API = 1` beside its hooks.
+API_VERSION = 1
 
 hookspec = pluggy.HookspecMarker("mixable")
 hookimpl = pluggy.HookimplMarker("mixable")
@@ -19,3 +23,8 @@ def register_games(register: Callable[[type[Game]], None]) -> None:
 @hookspec
 def register_aggregators(register: Callable[[type[Aggregator]], None]) -> None:
     """Call `register` with each aggregator class. Users ask for it by its `name`."""
+
+
+@hookspec
+def register_expert_sources(register: Callable[[type[ExpertSource]], None]) -> None:
+    """Call `register` with each model or feed class. Users ask for it by its `name`."""

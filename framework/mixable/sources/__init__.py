@@ -1,0 +1,1 @@
+"""Running models and feeds, for the service and for backtests."""
