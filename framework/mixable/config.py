@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 import msgspec
 
@@ -19,8 +19,7 @@ _PREFIX = "MIXABLE_"
 _DEFAULT_PLUGINS = {"game": "square", "aggregator": "auto"}
 _SECRETS = ("password", "key_password")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
-_ADDRESS = r"(?:[A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(?::\d{1,5})?"
-_TRANSPORT = re.compile(rf"sqlite:///[^\0]+|kafka://{_ADDRESS}(?:,{_ADDRESS})*/?")
+_ADDRESS = re.compile(r"(?:[\w-]{1,63}(?:\.[\w-]{1,63})*\.?|\[[\w:.]+\])(?::(\d{1,5}))?", re.ASCII)
 
 
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -43,12 +42,19 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
                 "starting with a letter or digit"
             )
         # The address is not echoed, in case somebody has put a password in it.
-        if not _TRANSPORT.fullmatch(self.transport):
+        if not _is_transport(self.transport):
             raise ConfigError(
                 'transport: expected "kafka://HOST:PORT[,HOST:PORT...]" or "sqlite:///PATH"; '
                 "credentials go in [security]"
             )
         zone(self.timezone)
+
+
+def _is_transport(url: str) -> bool:
+    if url.startswith("kafka://"):
+        found = map(_ADDRESS.fullmatch, url.removeprefix("kafka://").rstrip("/").split(","))
+        return all(address and int(address[1] or 0) < 2**16 for address in found)
+    return bool(re.fullmatch(r"sqlite:///[^\0]+", url))
 
 
 def load_config(path: str | Path | None, *, need_name: bool = True) -> Config:
@@ -118,7 +124,7 @@ def _override(settings: dict[str, Any], environment: Mapping[str, str]) -> list[
 def _field_types(kind: Any) -> dict[str, Any]:
     if not isinstance(kind, type) or not issubclass(kind, msgspec.Struct):
         return {}
-    return {field.encode_name: field.type for field in msgspec.structs.fields(kind)}
+    return get_type_hints(kind)
 
 
 def _value(text: str, kind: Any) -> Any:

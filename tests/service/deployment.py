@@ -2,10 +2,8 @@
 
 import asyncio
 import json
-import os
-import subprocess
-import sys
 import time
+from bisect import bisect_right
 from collections import defaultdict
 
 from aiokafka import AIOKafkaProducer
@@ -17,58 +15,10 @@ from mixable.service.checkpoint import CHECKPOINT, Chunker
 from mixable.transports import connect
 from mixable.transports.contract import INPUTS
 from mixable.transports.sqlite import records as sqlite_records
-from tests.needs import ROOT
+from tests.service.worker import Worker, wait_for
 from tests.transports.helpers import records
 
-PATIENCE = 120
 RUNTIME = {"commit_interval": "30ms", "grace": "200ms", "session_timeout": "3s"}
-
-
-def wait_for(condition, what):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
-
-
-class Worker(subprocess.Popen):
-    def __init__(self, arguments, log_path, environment):
-        self._log_path = log_path
-        # Through a pipe, so that a limit on the size of files does not apply to the log.
-        with log_path.open("wb") as log:
-            self._copier = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=log)
-        with self._copier.stdin as pipe:
-            command = [sys.executable, "-m", "tests.service.faulty", *arguments]
-            super().__init__(command, cwd=ROOT, stderr=pipe, env=os.environ | environment)
-
-    @property
-    def log(self):
-        return self._log_path.read_text()
-
-    def events(self, name):
-        lines = [line for line in self.log.split("\n")[:-1] if line.startswith("{")]
-        return [event for event in map(json.loads, lines) if event["event"] == name]
-
-    @property
-    def partitions(self):
-        deals = self.events("partitions assigned")
-        return deals[-1]["partitions"] if deals else []
-
-    def wait_for(self, text, times=1):
-        wait_for(lambda: self.log.count(text) >= times or self.poll() is not None, repr(text))
-        if self.poll() is not None:
-            self._copier.wait(PATIENCE)
-        assert self.log.count(text) >= times, self.log
-
-    def finish(self, code=0):
-        self.wait(PATIENCE)
-        self._copier.wait(PATIENCE)
-        assert self.returncode == code, self.log
-        return self
-
-    def stop(self, code=0):
-        self.terminate()
-        return self.finish(code)
 
 
 class Deployment:
@@ -76,6 +26,7 @@ class Deployment:
         self.directory, self.url, self.name = directory, url, name
         self.path = directory / "mixable.toml"
         self.workers = []
+        self._drained = []
         self.configure()
 
     def configure(self, partitions=1, top=(), **sections):
@@ -94,13 +45,15 @@ class Deployment:
 
     def start(self, *options, environment=(), **faults):
         """Start `mixable run`, with the faults of that name in `faulty`."""
-        arguments = [json.dumps(faults), "run", str(self.path), *options]
+        arguments = ["run", str(self.path), *options]
         log = self.directory / f"worker-{len(self.workers)}.log"
-        self.workers.append(Worker(arguments, log, dict(environment)))
+        self.workers.append(Worker(arguments, faults, dict(environment), log))
         return self.workers[-1]
 
     def drain(self, **faults):
-        return self.start("--until-idle", **faults).finish()
+        worker = self.start("--until-idle", **faults).finish()
+        self._drained.append(sqlite_records.now())
+        return worker
 
     def refusal(self, **options):
         """The last line of a run that must refuse to work, and write nothing."""
@@ -113,8 +66,7 @@ class Deployment:
     def close(self):
         for worker in self.workers:
             worker.kill()
-            worker.wait()
-            print(worker.args[3:], worker.log, sep="\n")
+            print(f"--- process {worker.pid}", worker.log, sep="\n")
 
     def on_transport(self, job):
         async def run():
@@ -211,7 +163,8 @@ class Deployment:
                 if (topic, record.value) not in rejected:
                     message = rounds.decode(topic, record.value, record.timestamp * 1000)
                     latest[message.series] = max(latest[message.series], message.time)
-                    messages.append((latest[message.series], rank, len(messages), message))
+                    run = bisect_right(self._drained, record.timestamp)
+                    messages.append((run, latest[message.series], rank, len(messages), message))
         for *_, message in sorted(messages):
             try:
                 rounds.apply(message)

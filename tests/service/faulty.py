@@ -1,4 +1,4 @@
-"""The real command line, with faults put in from outside: `faulty '{"slow": 0.001}' run CONFIG`."""
+"""The real command line, with faults put in from outside. Each is a function of one setting."""
 
 import asyncio
 import itertools
@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from aiokafka.client import AIOKafkaClient
+from aiokafka.consumer.group_coordinator import GroupCoordinator
 from aiokafka.protocol.transaction import EndTxnRequest
 
 from mixable.rounds import partition
@@ -20,6 +21,7 @@ from mixable.transports.kafka.claim import KafkaClaim
 from mixable.transports.kafka.producer import Producer
 from mixable.transports.sqlite import records
 from mixable.transports.sqlite.claim import SqliteClaim
+from mixable.transports.sqlite.transport import SqliteTransport
 
 CLAIMS = (KafkaClaim, SqliteClaim)
 
@@ -90,6 +92,11 @@ def die_after_waking(_):
     """A zombie tries its one commit, and plays no further part."""
     woken = []
     signal.signal(signal.SIGCONT, lambda *_: woken.append(True))
+    GroupCoordinator.reset_generation = lambda _: None
+
+    @around([SqliteTransport], "_renew")
+    def _(renew, *args):
+        return [0] if woken else renew(*args)
 
     @around(CLAIMS, "commit")
     async def _(commit, *args):
@@ -257,9 +264,13 @@ def ballast(_):
     partition.Partition = Ballasted
 
 
-if __name__ == "__main__":
+def run_command(arguments, faults, environment, log_path):
     from mixable.cli.main import main
 
-    for fault, setting in json.loads(sys.argv.pop(1)).items():
+    with log_path.open("ab") as log:
+        os.dup2(log.fileno(), sys.stderr.fileno())
+    os.environ.update(environment)
+    for fault, setting in faults.items():
         globals()[fault](setting)
+    sys.argv = ["mixable", *arguments]
     main()

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from tests.brokers import only_on
-from tests.service.deployment import wait_for
+from tests.service.worker import wait_for
 from tests.service.workload import rounds
 
 
@@ -23,7 +23,6 @@ def test_sigkill_at_any_point_loses_and_repeats_nothing(deployment):
         worker.wait_for("partition restored")
         time.sleep(random.Random(seed).uniform(0.1, 0.5))
         worker.kill()
-        worker.wait()
     deployment.stored()
     assert 0 < len(deployment.read("merged")) < 6 * 150, "the kills should come part-way"
     deployment.drain()
@@ -115,7 +114,7 @@ def test_a_bug_is_retried_and_then_stops_only_its_own_partition(deployment):
     worker = deployment.start(raise_in_learner=["north", 30, 2])
     worker.wait_for("unexpected error", times=2)
     wait_for(lambda: len(deployment.read("merged")) >= 20, "the other partition")
-    assert worker.poll() is None
+    assert worker.alive
     last_line = worker.stop(1).log.splitlines()[-1]
     assert "has stopped: handling offset" in last_line
     assert "ZeroDivisionError" in last_line

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 import pytest
 
 from tests.brokers import only_on
-from tests.service.deployment import wait_for
+from tests.service.worker import wait_for
 from tests.service.workload import rounds
 
 
@@ -52,7 +52,7 @@ def test_nothing_of_a_zombies_open_transaction_becomes_visible(deployment):
     zombie.wait_for("fault: SIGSTOP")
     heir = deployment.start()
     deployment.wait_until_idle()
-    zombie.send_signal(signal.SIGCONT)
+    zombie.wake()
     deployment.send(rounds(range(60, 80)))
     deployment.wait_until_idle()
     zombie.stop()
@@ -66,7 +66,7 @@ def test_the_rightful_owner_wins_back_a_partition_that_a_zombie_fenced(deploymen
     zombie.wait_for("fault: SIGSTOP")
     heir = deployment.start()
     deployment.wait_until_idle()
-    zombie.send_signal(signal.SIGCONT)
+    zombie.wake()
     zombie.wait_for("fault: fenced late")
     zombie.stop()
     deployment.send(rounds(range(10, 20)))
@@ -79,6 +79,7 @@ def test_the_rightful_owner_wins_back_a_partition_that_a_zombie_fenced(deploymen
 def test_a_zombie_that_commits_during_a_recovery(deployment, sabotaged):
     """Harmless as it is, and caught by the check once the recovery's steps are swapped."""
     gate = deployment.directory / "gate"
+    deployment.configure(runtime={"timeout": "5m"})
     deployment.send(rounds(range(60)))
     zombie = deployment.start(
         slow=0.001, strike=["SIGSTOP", "before send", 2], die_after_waking=True
@@ -86,7 +87,7 @@ def test_a_zombie_that_commits_during_a_recovery(deployment, sabotaged):
     zombie.wait_for("fault: SIGSTOP")
     heir = deployment.start("--until-idle", pause_in_recovery=[str(gate), sabotaged])
     heir.wait_for("fault: between the steps")
-    zombie.send_signal(signal.SIGCONT)
+    zombie.wake()
     zombie.finish(-signal.SIGKILL)
     gate.touch()
     heir.finish()
@@ -122,7 +123,7 @@ def test_workers_end_when_idle_on_an_error_and_with_their_parent(deployment):
     parent = deployment.start("--workers", "2")
     parent.wait_for('"starting"', times=2)
     parent.kill()
-    assert len(parent.finish(-signal.SIGKILL).events("stopped")) == 2
+    wait_for(lambda: len(parent.events("stopped")) == 2, "the orphans to stop")
 
     deployment.configure(partitions=2, top={"game": "no-such-game"})
     assert "no-such-game" in deployment.start("--workers", "2").finish(1).log.splitlines()[-1]

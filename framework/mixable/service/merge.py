@@ -7,7 +7,7 @@ has been read to where it ended at some moment after that head was fetched.
 """
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -78,9 +78,12 @@ class Merge:
         self._latest: Probe | None = None
         self._draining: Probe | None = None
         self._drained: int | None = None
-        # The series still to be looked at, and whether all of them deserve another look.
+        # When, and how many bytes, were fetched since the latest probe began.
+        self._unprobed: list[tuple[int, int]] = []
+        # A pass looks at every series. One that may bend the order follows an ordinary one.
         self._unchecked: list[str] = []
         self._changed = False
+        self._bending = False
 
     @property
     def size(self) -> int:
@@ -95,7 +98,7 @@ class Merge:
         """The offset below which an input's records were already read by an earlier owner."""
         return self._inputs[index].earlier.read
 
-    def add(self, index: int, records: Iterable[Pending], position: int) -> None:
+    def add(self, index: int, records: Sequence[Pending], position: int) -> None:
         """Take an input's next records, which with any that are unusable reach to `position`."""
         source = self._inputs[index]
         read, waiting = source.earlier.read, source.earlier.waiting
@@ -111,6 +114,8 @@ class Merge:
             size += record.size
             if record.written > written:
                 written = record.written
+        if size:
+            self._unprobed.append((records[-1].fetched, size))
         self._changed |= position > source.position
         source.size += size
         source.written = written
@@ -121,12 +126,16 @@ class Merge:
 
     def probed(self, probe: Probe) -> None:
         self._latest = probe
+        self._unprobed = [(at, size) for at, size in self._unprobed if at >= probe.begun]
         for index, source in enumerate(self._inputs):
             source.end = probe.ends[index]
             self._catch_up(index)
 
     def wanted(self) -> dict[int, int]:
         """The inputs to read next, each with the offset at which it is known to end."""
+        # A slow probe must not fill the memory with records that it alone is holding up.
+        if sum(size for _, size in self._unprobed) > self._limit // 4:
+            return {}
         behind = [i for i, source in enumerate(self._inputs) if source.position < source.end]
         if self.size > self._limit:
             behind = sorted(behind, key=lambda i: self._inputs[i].written)[:1]
@@ -141,9 +150,9 @@ class Merge:
         size = self.size
         while len(released) < most:
             if not self._unchecked:
-                if not self._changed:
+                if not self._changed and (self._bending or released or size <= self._limit):
                     break
-                self._changed = False
+                self._bending, self._changed = not self._changed, False
                 self._unchecked = list(reversed(self._queues))
                 continue
             series = self._unchecked[-1]
@@ -218,7 +227,7 @@ class Merge:
 
     def _must_go(self, record: Pending, unheard: list[_Input], size: int) -> bool:
         """Short of memory, trust that what was written later does not come earlier."""
-        if size <= self._limit:
+        if not self._bending or size <= self._limit:
             return False
         return size > 2 * self._limit or all(
             source.caught_up > record.fetched or source.written > record.written

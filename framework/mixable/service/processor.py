@@ -16,6 +16,7 @@ from mixable.transports.contract import INPUTS, Entry, Record, Stored, Transacti
 from mixable.transports.routing import partition_of
 
 if TYPE_CHECKING:
+    from mixable.rounds.messages import Message
     from mixable.rounds.partition import Partition
 
 # Roughly what the objects around a payload take while it waits.
@@ -70,6 +71,7 @@ class Processor:
         topic, decode = INPUTS[index], self.rounds.decode
         horizon, shared = now + self._skew, self._partitions > 1
         pending = []
+        message: Message | BadRecord
         for record in records:
             written, payload = record.timestamp * 1000, record.value
             try:
@@ -87,7 +89,7 @@ class Processor:
             if not 0 <= written <= horizon:
                 # Judged again later it might pass. So it is rejected in its turn, where the
                 # checkpoint will record that it has been dealt with.
-                message, time, written = self._bad_timestamp(written - now), NO_TIME, 0
+                message, time, written = _bad_timestamp(written), NO_TIME, 0
             size = len(payload or b"") + _RECORD_OVERHEAD
             pending.append(
                 Pending(series, time, index, record.offset, written, fetched, size, message, record)
@@ -160,13 +162,6 @@ class Processor:
                 "clients built on librdkafka need partitioner=murmur2_random",
             )
 
-    def _bad_timestamp(self, ahead: int) -> BadRecord:
-        if ahead < 0:
-            return BadRecord("timestamp", "the record has no timestamp")
-        return BadRecord(
-            "timestamp", "the record's timestamp is further ahead than runtime.max_clock_skew"
-        )
-
     def _reject(self, index: int, record: Record, error: BadRecord) -> None:
         letter = dead_letter(f"{self._name}.{INPUTS[index]}", self._number, record, error)
         self._rejected.append(letter)
@@ -175,3 +170,8 @@ class Processor:
 
     def _place(self, index: int, offset: int) -> str:
         return f"handling offset {offset} of {self._name}.{INPUTS[index]}"
+
+
+def _bad_timestamp(written: int) -> BadRecord:
+    problem = "missing" if written < 0 else "further ahead than runtime.max_clock_skew"
+    return BadRecord("timestamp", f"the record's timestamp is {problem}")

@@ -24,6 +24,8 @@ _TRANSACTION_BYTES = 32 * 2**20
 _WORK_PER_SAVE = 3
 _FIRST_RETRY_SECONDS = 0.1
 _LONGEST_RETRY_SECONDS = 5.0
+# A second failure at one place within this time stops the partition.
+_BUG_SECONDS = 3600.0
 
 
 class PartitionTask:
@@ -56,7 +58,7 @@ class PartitionTask:
         self._next_commit = 0.0
         self._idle_when_saved = False
         self._retry = _FIRST_RETRY_SECONDS
-        self._bugs: set[str] = set()
+        self._bugs: dict[str, float] = {}
         self.task = asyncio.create_task(self._run(), name=f"partition {number}")
 
     @property
@@ -100,12 +102,14 @@ class PartitionTask:
 
     def _note(self, bug: Bug) -> None:
         self._log.error("unexpected error", doing=bug.place, exc_info=bug.__cause__)
+        now = time.monotonic()
+        self._bugs = {place: at for place, at in self._bugs.items() if now - at < _BUG_SECONDS}
         if bug.place in self._bugs:
             self.failure = MixableError(
                 f"partition {self.number} has stopped: {bug.place} "
                 f"raised {bug.__cause__!r} twice. Nothing is lost"
             )
-        self._bugs.add(bug.place)
+        self._bugs[bug.place] = now
 
     async def _own(self) -> None:
         claim = self._transport.claim(self.number)

@@ -9,7 +9,7 @@ from aiokafka import TopicPartition
 
 from mixable.config import Config
 from mixable.logs import log
-from mixable.transports.contract import Interrupted, Member, Offsets, Record, TransportError
+from mixable.transports.contract import INPUTS, Interrupted, Member, Offsets, Record, TransportError
 from mixable.transports.identity import member_name
 from mixable.transports.kafka.claim import IDLE, KafkaClaim, inputs_of
 from mixable.transports.kafka.cluster import Cluster
@@ -17,7 +17,7 @@ from mixable.transports.kafka.group import stay_in_group
 from mixable.transports.kafka.producer import Producer
 from mixable.transports.kafka.reading import EndOffsets, replay
 from mixable.transports.kafka.topics import ensure_topics, partition_counts
-from mixable.transports.routing import route
+from mixable.transports.routing import agreed_partitions, route
 
 _SESSION_SECONDS = 10.0
 
@@ -40,7 +40,7 @@ class KafkaTransport:
 
     async def write(self, records: Sequence[tuple[str, str, bytes]]) -> None:
         async with self._writing:
-            routed = route(records, self._partitions or await self.ensure_topics())
+            routed = route(records, self._partitions or await self._input_partitions())
             try:
                 if self._writer is None:
                     self._writer = Producer(self._cluster, f"{self._config.name}-{uuid.uuid4()}")
@@ -115,6 +115,15 @@ class KafkaTransport:
             await self._close_writer()
         finally:
             await self._ends.close()
+
+    async def _input_partitions(self) -> int:
+        """A producer needs no rights on the other topics, so long as the inputs are there."""
+        async with self._cluster.admin("to look for the input topics") as admin:
+            counts = await partition_counts(admin, [self._cluster.topic(name) for name in INPUTS])
+        if len(counts) < len(INPUTS):
+            return await self.ensure_topics()
+        self._partitions = agreed_partitions(counts, self._config.topics.partitions)
+        return self._partitions
 
     async def _close_writer(self) -> None:
         writer, self._writer = self._writer, None

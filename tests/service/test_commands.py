@@ -1,0 +1,97 @@
+"""`run`, `tail`, `topics` and `broker`, as a user meets them."""
+
+import asyncio
+import json
+import subprocess
+import sys
+
+import pytest
+
+from mixable.service import serve
+from mixable.transports.kafka.broker import free_port, missing_tool
+from tests.brokers import PASSWORD, USER, only_on
+from tests.needs import unavailable
+from tests.service.deployment import Deployment
+from tests.service.workload import rounds
+
+MIXABLE = [sys.executable, "-c", "from mixable.cli.main import main; main()"]
+
+
+def mixable(*arguments, **options):
+    return subprocess.run([*MIXABLE, *arguments], capture_output=True, text=True, **options)
+
+
+def test_tail_prints_nothing_at_first_and_later_what_was_published(deployment):
+    def tail(*options):
+        done = mixable("tail", deployment.path, "--until-idle", *options, check=True)
+        return [json.loads(line) for line in done.stdout.splitlines()]
+
+    assert tail() == []
+    assert f"{deployment.name}.state\t1 partition\n" in mixable("topics", deployment.path).stdout
+    asyncio.run(serve(deployment.config, until_idle=True))
+    deployment.send(rounds(range(5)), [("outcomes", "north", b"rubbish")])
+    asyncio.run(serve(deployment.config, until_idle=True))
+    assert len(tail()) == 6 * 5
+    assert [letter["payload"] for letter in tail("--rejected")] == ["rubbish"]
+
+
+async def test_serve_leaves_no_task_behind_when_stopped_or_cancelled(deployment):
+    before = asyncio.all_tasks()
+    await asyncio.to_thread(deployment.send, rounds(range(5)))
+    for cancel in (False, True):
+        stop = asyncio.Event()
+        service = asyncio.create_task(serve(deployment.config, stop=stop))
+        await asyncio.to_thread(deployment.wait_until_idle)
+        await asyncio.sleep(0.5)
+        service.cancel() if cancel else stop.set()
+        await asyncio.wait([service])
+        assert service.cancelled() == cancel
+        await asyncio.sleep(0.05)
+        assert asyncio.all_tasks() <= before
+
+
+@only_on("kafka")
+def test_scram_over_tls_works_and_no_password_is_ever_logged(deployment, broker):
+    deployment.send(rounds(range(5)))
+    secured = {
+        "MIXABLE_TRANSPORT": f"kafka://127.0.0.1:{broker.ports['SASL_SSL']}",
+        "MIXABLE_SECURITY_CA_FILE": str(broker.directory / "ca.pem"),
+        "MIXABLE_SECURITY_SASL": "SCRAM-SHA-512",
+        "MIXABLE_SECURITY_USERNAME": USER,
+    }
+
+    def run(password):
+        environment = secured | {"MIXABLE_SECURITY_PASSWORD": password}
+        return deployment.start("--until-idle", "--log-level=debug", environment=environment)
+
+    log = run("hunter2").finish(1).log
+    assert "cannot log in as 'merger'" in log.splitlines()[-1]
+    assert "hunter2" not in log
+    assert deployment.read("merged") == []
+    assert PASSWORD not in run(PASSWORD).finish().log
+    deployment.check()
+
+
+def test_the_broker_command_runs_kafka_until_it_is_stopped(tmp_path):
+    if problem := missing_tool():
+        unavailable(problem)
+    port = str(free_port())
+    deployment = Deployment(tmp_path, f"kafka://127.0.0.1:{port}", "demand")
+    with subprocess.Popen([*MIXABLE, "broker", "--port", port], stdout=subprocess.PIPE) as broker:
+        try:
+            assert deployment.url.encode() in broker.stdout.readline()
+            assert mixable("topics", deployment.path).returncode == 0
+            assert f"cannot listen on port {port}" in mixable("broker", "--port", port).stderr
+        finally:
+            broker.terminate()
+    assert broker.returncode == 0
+    assert "nothing is listening" in mixable("topics", deployment.path).stderr
+
+
+@pytest.mark.parametrize(("installed", "advice"), [([], "Java 17"), (["java"], "install maven")])
+def test_the_broker_command_says_what_to_install(tmp_path, installed, advice):
+    for tool in installed:
+        (tmp_path / tool).touch(0o755)
+    done = mixable("broker", env={"PATH": str(tmp_path), "HOME": str(tmp_path)})
+    assert done.returncode == 1
+    assert advice in done.stderr
