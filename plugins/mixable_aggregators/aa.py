@@ -1,4 +1,4 @@
-"""The Aggregating Algorithm (Vovk 1990, 1998), and the rules that are settings of it."""
+"""The Aggregating Algorithm (Vovk 1990, 1998)."""
 
 import math
 from typing import Literal
@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from mixable.api import (
     Advice,
-    Aggregator,
     Constant,
     Fraction,
     Guarantee,
@@ -20,25 +19,22 @@ from mixable.api import (
     kernel,
     log_sum_exp,
     mix_loss,
-    softmax,
     weighted_mean,
 )
+from mixable_aggregators.leads import LeadRule
+from mixable_aggregators.remarks import REVISED
 
 
-class AA(Aggregator):
-    """Exponential weights with the game's substitution: constant regret in a mixable game.
-
-    An expert's weight is prior·exp(lead). No step lets the weights sum to more than the prior
-    mass ever admitted, except by what `penalty` records; the bound follows from that.
-    """
+class AA(LeadRule):
+    """Exponential weights with the game's substitution: constant regret in a mixable game."""
 
     name = "aa"
-    allocates = False
     supports = frozenset({"priors", "packs", "damped", "discount"})
 
     eta: Positive | None = None
-    # The constant C of the bound. Both default to the game's own.
+    # The constant C of the bound, under either name. It and eta default to the game's own.
     c: Positive | None = None
+    C: Positive | None = None
     # After each round this much of the weight is spread by the prior; "decreasing" is 1/(t+1).
     share: Fraction | Literal["decreasing"] = 0.0
     # What a sleeper is taken to have lost: the mix loss, or the learner's.
@@ -51,20 +47,16 @@ class AA(Aggregator):
     fixed_share = Constant(float)
     decreasing_share = Constant(bool)
     first_step = Constant(float)
+    one_at_a_time = Constant(bool)
+    checks_certificate = Constant(bool)
     grows_packs = Constant(bool)
     pack_limit = Constant(int)
 
-    prior = State("experts")
-    lead = State("experts")
-    penalty = State("experts")
-    admitted_mass = State()
     step = State()
     packs_learnt = State()
-    pack_has_outcomes = State()
     revised = State()
-    has_predicted = State()
-    joined_late = State()
     discounted = State()
+    certificate_failed = State()
 
     all_ruined = Note()
 
@@ -77,11 +69,17 @@ class AA(Aggregator):
         if not self.averages:
             # Even with a rate of the user's, the substitution needs the game's range.
             self.game.default_eta()
-        self.factor = self.c or self._least_factor() or 1.0
+        if self.c and self.C:
+            raise self.refuse("`c` and `C` are one option; give it once")
+        if self.averages and not self.game.convex:
+            raise self.refuse(f'averaging needs a convex loss, unlike {self.game.name}; use "aa"')
+        self.factor = self.c or self.C or self._least_factor() or 1.0
         self.needs_range = True
         self.charges_learner = self.charge == "learner"
         self.decreasing_share = self.share == "decreasing"
         self.fixed_share = 0.0 if self.share == "decreasing" else self.share
+        self.one_at_a_time = self.packs == self.delays == "pool"
+        self.checks_certificate = self.game.estimated
         self.grows_packs = self.packs == "incremental"
         self.pack_limit = {"pool": 1, "max": self.max_pack}.get(self.packs) or 2**62
         self.first_step = 1 / (self.max_pack or 1)
@@ -110,10 +108,7 @@ class AA(Aggregator):
 
     @kernel
     def predict(self, advice: Advice) -> None:
-        self.has_predicted = 1.0
-        for i in range(len(self.weights)):
-            self.weights[i] = advice.confidence[i] * self.prior[i]
-        self.all_ruined = not softmax(self.weights, self.lead)
+        self.all_ruined = not self.weigh(advice)
         if self.averages:
             weighted_mean(self.weights, advice.forecasts, self.forecast)
         else:
@@ -121,12 +116,33 @@ class AA(Aggregator):
 
     @kernel
     def learn(self, advice: Advice, outcome: Vector) -> bool:
-        if self.all_ruined or not self._find_change(advice, outcome):
+        if self.all_ruined or not self._find_change(advice, outcome, self._is_plain(advice)):
             return False
         self.pack_has_outcomes = 1.0
         for i in range(len(self.lead)):
             self.lead[i] += self.change[i]
+        if self.checks_certificate:
+            self._check_certificate(outcome)
+        self.on_round(advice)
         return True
+
+    @kernel
+    def _check_certificate(self, outcome: Vector) -> None:
+        allowed = self.factor * mix_loss(self.weights, self.losses, self.rate)
+        if self.game.loss(self.forecast, outcome) > allowed + 1e-9 * (1 + abs(allowed)):
+            self.certificate_failed = 1.0
+
+    @kernel
+    def _is_plain(self, advice: Advice) -> bool:
+        """Whether normalising will cancel the charge, so that the mix loss is not needed."""
+        plain = self.one_at_a_time and not self.revised
+        for i in range(len(self.prior)):
+            plain &= advice.confidence[i] == 1.0 or self.prior[i] == 0.0
+        return plain
+
+    @kernel
+    def on_round(self, advice: Advice) -> None:
+        """The round has been learnt, and `losses` holds the experts'."""
 
     @kernel
     def revise(self, advice: Advice, old: Vector, new: Vector) -> bool:
@@ -136,26 +152,33 @@ class AA(Aggregator):
         self.revised = 1.0
         for sign, outcome in ((-1.0, old), (1.0, new)):
             if len(outcome):
-                self._find_change(advice, outcome)
+                self._find_change(advice, outcome, False)
                 for i in range(len(self.lead)):
                     self.lead[i] += sign * self.change[i]
-        self._normalise()
+        if self.checks_certificate and len(new):
+            self._check_certificate(new)
+        self.normalise()
         return True
 
     @kernel
     def _has_finite_change(self, advice: Advice, outcome: Vector) -> bool:
-        finite = self._find_change(advice, outcome)
+        finite = self._find_change(advice, outcome, False)
         for i in range(len(self.change)):
             finite &= self.change[i] > -np.inf
         return finite
 
     @kernel
-    def _find_change(self, advice: Advice, outcome: Vector) -> bool:
+    def _find_change(self, advice: Advice, outcome: Vector, plain: bool) -> bool:
         """What the round adds to each lead. False if every weighted expert's loss is infinite."""
         self.game.losses(advice.forecasts, outcome, self.losses)
-        charge = mix_loss(self.weights, self.losses, self.rate)
         if self.charges_learner:
             charge = self.game.loss(self.forecast, outcome) / self.factor
+        elif plain:
+            charge = np.inf
+            for i in range(len(self.losses)):
+                charge = min(charge, self.losses[i] if self.weights[i] > 0.0 else np.inf)
+        else:
+            charge = mix_loss(self.weights, self.losses, self.rate)
         scale = self.step * advice.weight * self.rate
         for i in range(len(self.change)):
             share = scale * advice.confidence[i]
@@ -168,7 +191,7 @@ class AA(Aggregator):
             return self.pack_limit
         capacity: int = round(1 / self.step)
         if size > capacity:
-            self._shrink(capacity / size)
+            self.shrink(capacity / size)
             self.step = 1 / size
         return max(size, capacity)
 
@@ -178,57 +201,27 @@ class AA(Aggregator):
             return
         self.pack_has_outcomes = 0.0
         self.packs_learnt += 1
-        self._normalise()
+        self.normalise()
+        self.share_out()
+
+    @kernel
+    def share_out(self) -> None:
         share = 1 / (self.packs_learnt + 1) if self.decreasing_share else self.fixed_share
         if share > 0.0:
-            kept = np.log1p(-share)
-            given = np.log(share * self.admitted_mass / self.prior.sum())
-            for i in range(len(self.lead)):
-                if self.prior[i] > 0.0:
-                    self.lead[i] = np.logaddexp(kept + self.lead[i], given)
-                    self.penalty[i] -= kept
+            self.spread_by_prior(share)
 
     @kernel
     def fade(self, discount: float) -> None:
         self.discounted = 1.0
         # Kept above 0, because 0 times an infinite lead is NaN.
-        self._shrink(max(discount, 1e-300))
-
-    @kernel
-    def _shrink(self, factor: float) -> None:
-        for i in range(len(self.lead)):
-            self.lead[i] *= factor
-            self.penalty[i] *= factor
-        self._normalise()
-
-    @kernel
-    def join(self, expert: int, prior: float) -> None:
-        self.joined_late = max(self.joined_late, self.has_predicted)
-        self.prior[expert] = prior
-        self.admitted_mass += prior
-
-    @kernel
-    def leave(self, expert: int) -> None:
-        self.prior[expert] = self.lead[expert] = self.penalty[expert] = 0.0
-        self._normalise()
-
-    @kernel
-    def _normalise(self) -> None:
-        """Bring the sum of the weights back to the prior mass ever admitted."""
-        total = log_sum_exp(self.prior, self.lead)
-        shift = np.log(self.admitted_mass) - total
-        for i in range(len(self.lead)):
-            if self.prior[i] > 0.0:
-                self.lead[i] = self.lead[i] + shift if total > -np.inf else 0.0
-                self.penalty[i] += max(-shift, 0.0)
+        self.shrink(max(discount, 1e-300))
 
     def guarantee(self) -> Guarantee:
         if reason := self._why_void():
             return Guarantee(None, reason)
         prior = np.where(self.prior > 0, self.prior, self.admitted_mass)
         bounds = self._in_loss(np.log(self.admitted_mass / prior) + self._penalties())
-        remark = "outcomes were revised, so the bound is known only afterwards"
-        return Guarantee(bounds, remark if self.revised else "")
+        return Guarantee(bounds, REVISED if self.revised else "")
 
     def group_bound(self, group: NDArray[np.bool_]) -> float | None:
         prior = self.prior[group]
@@ -252,6 +245,8 @@ class AA(Aggregator):
             return f"eta = {self.rate:g} is too large for the game {self.game.name}"
         if self.factor < least * (1 - 1e-12):
             return f"c = {self.factor:g} is below the game's constant {least:g}"
+        if self.certificate_failed:
+            return "in some round the forecast lost more than the game's estimated constants allow"
         if self.delays == "damped" and (self.share or self.discounted or self.joined_late):
             return "damped delays keep no bound with share, discounting or a late newcomer"
         return ""
