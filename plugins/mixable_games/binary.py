@@ -5,7 +5,8 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from mixable.api import ConfigError, Game, Matrix, Vector, mix_loss
+from mixable.api import ConfigError, Matrix, Vector, mix_loss
+from mixable_games.interval import EventGame
 from mixable_games.loss_curve import BinaryLoss, LossCurve
 
 # A grid can miss the worst point, so the estimates are used with a margin.
@@ -13,7 +14,7 @@ _RATE_MARGIN, _FACTOR_MARGIN = 0.99, 1.001
 _curves: dict[tuple[type, str], LossCurve] = {}
 
 
-class BinaryGame(Game):
+class BinaryGame(EventGame):
     """Forecasts from 0 to 1 and outcomes 0 or 1. Subclasses define `binary_loss`.
 
     The learning rates, the constant and the substitution are worked out numerically.
@@ -21,10 +22,6 @@ class BinaryGame(Game):
 
     estimated = True
     valid_forecast = "a number from 0 to 1"
-    valid_outcome = "0 or 1"
-
-    low = 0.0
-    high = 1.0
 
     def binary_loss(self, forecast: float, outcome: int) -> float:
         """At least 0, continuous, and growing as the forecast moves away from the outcome."""
@@ -46,7 +43,8 @@ class BinaryGame(Game):
         return self.curve.proper
 
     def setup(self) -> None:
-        self.binary_outcomes, self.spread = True, self.curve.spread
+        super().setup()
+        self.spread = self.curve.spread
         self.mixable_eta = _RATE_MARGIN * self.curve.mixable_eta
         self.exp_concave_eta = _RATE_MARGIN * self.curve.exp_concave_eta
 
@@ -72,9 +70,6 @@ class BinaryGame(Game):
 
     def accepts_forecast(self, forecast: Vector) -> bool:
         return bool(0.0 <= forecast[0] <= 1.0)
-
-    def accepts_outcome(self, outcome: Vector) -> bool:
-        return outcome[0] in (0.0, 1.0)
 
 
 @cache

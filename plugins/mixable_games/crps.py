@@ -42,7 +42,13 @@ class CRPS(Game):
         return len(self.grid) - 1 if len(self.grid) > 1 else None
 
     def for_components(self, components: tuple[str, ...]) -> Self:
-        grid = self.grid or numeric(components)
+        found = numeric(components)
+        grid = self.grid or found
+        if grid[: len(found)] != found:
+            raise ConfigError(
+                f"game crps: the table's points {str(list(found))[:80]} are not those of `grid`; "
+                "leave `grid` out, or label each column with the start of its cell"
+            )
         if grid and len(grid) == len(components):
             grid += grid[-1:]
         return msgspec.structs.replace(self, grid=grid)

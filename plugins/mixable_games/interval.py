@@ -1,4 +1,4 @@
-"""What games on the real line share: an optional range."""
+"""What games of one number share: a range."""
 
 import math
 
@@ -21,6 +21,9 @@ class IntervalGame(Game):
                 f"game {self.name}: low ({self.low}) must be below high ({self.high})"
             )
 
+    def forecast_range(self) -> tuple[float, float]:
+        return self.low, self.high
+
     def require_range(self) -> None:
         if self.span == math.inf:
             raise ConfigError(
@@ -36,6 +39,23 @@ class IntervalGame(Game):
     @kernel
     def covers(self, outcome: Vector) -> bool:
         return bool(self.low <= outcome[0] <= self.high)
+
+
+class EventGame(Game):
+    """A forecast is from 0 to 1, and the outcome is 1 if the event happens and 0 if not."""
+
+    valid_outcome = "0 or 1"
+
+    def setup(self) -> None:
+        self.binary_outcomes = True
+
+    def forecast_range(self) -> tuple[float, float]:
+        return 0.0, 1.0
+
+    @kernel
+    def accepts_outcome(self, outcome: Vector) -> bool:
+        y = outcome[0]
+        return bool(y == 0.0 or y == 1.0 or (not self.binary_outcomes and 0.0 < y < 1.0))
 
 
 class TwoEndedGame(IntervalGame):

@@ -4,11 +4,12 @@ from itertools import pairwise
 
 
 def numeric(components: tuple[str, ...]) -> tuple[float, ...]:
-    """The labels as numbers, or nothing if any is not one."""
+    """The labels as numbers, or nothing if they are words or merely count the entries."""
     try:
-        return tuple(map(float, components))
+        numbers = tuple(map(float, components))
     except ValueError:
         return ()
+    return () if numbers == tuple(range(len(numbers))) else numbers
 
 
 def rising(points: tuple[float, ...]) -> bool:

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from mixable.api import ConfigError, Game, Matrix, Vector, helper, kernel
+from mixable.api import ConfigError, Matrix, Vector, helper, kernel
+from mixable_games.interval import EventGame
 from mixable_games.simplex import Floor, ProbabilityGame, raise_to_floor, total
 
 
@@ -27,7 +28,7 @@ def _spread(floor: float, classes: int) -> float:
     return math.log1p((1 - floor) * classes / floor) if floor else math.inf
 
 
-class Log(Game):
+class Log(EventGame):
     """The probability of an event, scored by minus the log of what it gave to the outcome."""
 
     name = "log"
@@ -39,10 +40,6 @@ class Log(Game):
     binary: bool = True
     # This fraction of each forecast is replaced by 1/2, so that no loss is infinite.
     floor: Floor = 0.0
-
-    # The range, under the names that the other games on an interval give it.
-    low = 0.0
-    high = 1.0
 
     def for_components(self, components: tuple[str, ...]) -> Self:
         if len(components) > 1:
@@ -80,11 +77,6 @@ class Log(Game):
     @kernel
     def accepts_forecast(self, forecast: Vector) -> bool:
         return bool(-1e-12 <= forecast[0] <= 1 + 1e-12)
-
-    @kernel
-    def accepts_outcome(self, outcome: Vector) -> bool:
-        y = outcome[0]
-        return bool(y == 0.0 or y == 1.0 or (not self.binary and 0.0 < y < 1.0))
 
     @kernel
     def prepare(self, forecast: Vector) -> None:

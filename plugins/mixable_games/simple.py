@@ -2,24 +2,22 @@
 
 import math
 
-from mixable.api import Game, Matrix, Vector, kernel
+from mixable.api import Matrix, Vector, kernel
 from mixable_games.absolute import mistake_factor
+from mixable_games.interval import EventGame
 
 
-class Simple(Game):
+class Simple(EventGame):
     """A forecast of 0 or 1, which loses 1 if it is wrong."""
 
     name = "simple"
     allocates = False
     convex = False
     valid_forecast = "0 or 1"
-    valid_outcome = "0 or 1"
-
-    low = 0.0
-    high = 1.0
 
     def setup(self) -> None:
-        self.binary_outcomes, self.spread = True, 1.0
+        super().setup()
+        self.spread = 1.0
 
     def default_eta(self) -> float:
         return math.log(2)
@@ -45,8 +43,4 @@ class Simple(Game):
 
     @kernel
     def accepts_forecast(self, forecast: Vector) -> bool:
-        return bool(forecast[0] == 0.0 or forecast[0] == 1.0)
-
-    @kernel
-    def accepts_outcome(self, outcome: Vector) -> bool:
-        return self.accepts_forecast(outcome)
+        return self.accepts_outcome(forecast)
