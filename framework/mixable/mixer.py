@@ -62,6 +62,7 @@ class Mixer:
 
         An expert who is left out, or gives None or NaN, sleeps. Asking again gives the same
         answer; asking with other forecasts replaces the round. `discount` fades the past first.
+        An expert may give a function from the merged forecast to its own.
         """
         return self._predict(forecasts, confidence, self._round(target, cutoff, 1, discount))
 
@@ -115,6 +116,36 @@ class Mixer:
             book.expire(
                 round_.made if proven else min(round_.made, self._latest_outcome + book.lifetime)
             )
+        try:
+            return self._issue(forecasts, confidence, round_)
+        except InputError:
+            # Functions are rare, and looking for them in every round would be slow.
+            if not any(map(callable, forecasts.values())):
+                raise
+        return self._second_guess(forecasts, confidence, round_)
+
+    def _second_guess(
+        self, forecasts: Forecasts, confidence: Confidence | None, round_: Round
+    ) -> Any:
+        from mixable.learning.second_guessing import solve
+
+        book = self._book
+        if (entry := book.targets.get(round_.target)) and (ticket := entry.ticket(round_.cutoff)):
+            return self._value(ticket)
+        width = book.learner.program.width if book.learner else None
+        answers, solved = solve(
+            book.game(width or 2),
+            width,
+            forecasts,
+            lambda tried: book.try_out(tried, confidence, round_),
+        )
+        merged = self._issue(answers, confidence, round_)
+        if book.learner and not solved:
+            book.learner.engine().unsolved += 1
+        return merged
+
+    def _issue(self, forecasts: Forecasts, confidence: Confidence | None, round_: Round) -> Any:
+        book = self._book
         if entry := book.targets.get(round_.target):
             ticket = entry.ticket(round_.cutoff)
             if self._repeats(ticket, forecasts, confidence):
@@ -139,19 +170,14 @@ class Mixer:
         for name, value in awake.items():
             forecast = np.array(value, ndmin=1)
             program.game.prepare(forecast)
-            if not np.allclose(forecast, issued.forecasts[program.rows[name]], 1e-15, 0):
+            if not np.allclose(forecast, issued.forecasts[program.rows[name]], 1e-12, 0):
                 return False
         wanted = [trust.get(name, 1.0) * (name in awake) for name in program.experts]
         return bool(issued.confidence.tolist() == wanted)
 
     def _value(self, ticket: Ticket | None) -> Any:
         learner = self._book.learner
-        if ticket is None or learner is None:
-            return None
-        program = learner.program
-        if program.game.vector:
-            return learner.tickets[ticket.slot, program.forecast].tolist()
-        return learner.tickets.item(ticket.slot, program.forecast.start)
+        return learner.forecast(ticket.slot) if ticket and learner else None
 
     def learn(self, outcome: float | Sequence[float] | None, target: Any) -> None:
         """Settle every round of `target`. A changed outcome is a revision; None or NaN is none."""

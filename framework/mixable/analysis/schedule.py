@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from mixable.analysis.tables.table import Integers, Table
-from mixable.learning.targets import local_time
+from mixable.learning.targets import Key, local_time
 from mixable.times import DAY, NO_TIME
 
 NO_ROUND = -1
@@ -95,6 +95,11 @@ def local_times(moments: Integers, timezone: ZoneInfo) -> Integers:
     changing = (first != last)[day_of]
     local[changing] = [local_time(moment, timezone) for moment in moments[changing].tolist()]
     return local
+
+
+def target_key(table: Table, round_: int) -> Key:
+    target = int(table.target[round_])
+    return table.target_names[target] if table.target_kind == "text" else target
 
 
 def cutoff_of(table: Table, round_: int) -> int | None:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mixable.analysis.schedule import NO_ROUND
 from mixable.api import Matrix, Vector, assign, helper
-from mixable.learning.engine import LOADED, NOBODY_AWAKE, AnyMatrix, Engine
+from mixable.learning.engine import LOADED, NOBODY_AWAKE, SCORED, AnyMatrix, Engine
 from mixable.learning.steps import NO_SPARE_COPY, issue, release, settle
 from mixable.times import NO_TIME
 
@@ -18,7 +18,7 @@ WAITING, DONE, ASLEEP, LATE = -1, -2, -3, -4
 # Why the walk returned. It goes on from its cursor when called again.
 FINISHED, PAUSED, NEEDS_SLOTS, NEEDS_COPIES, BAD_FORECAST, BAD_OUTCOME = range(6)
 # The cursor: places in the three orders and where they end, counts, and what was refused.
-ROUND, REPORT, EXPIRY, ROUNDS_END, REPORTS_END, ISSUED, FREE, CULPRIT = range(8)
+ROUND, REPORT, EXPIRY, ROUNDS_END, REPORTS_END, FIRST_SERIAL, ISSUED, FREE, CULPRIT = range(9)
 
 
 class Events(NamedTuple):
@@ -51,6 +51,8 @@ class Marks(NamedTuple):
     """What the walk writes down for each round."""
 
     slot: Indices
+    # The report that the round's scores rest on, or -1.
+    scored_by: Indices
     reports_left: Indices
     # The series' rounds in the order of issue.
     issued: Indices
@@ -114,6 +116,8 @@ def walk(
             while round_ != NO_ROUND:
                 if marks.slot[round_] >= 0:
                     settle(engine, account, copies, tickets, marks.slot[round_], outcome)
+                    if engine.with_notes(tickets[marks.slot[round_]]).status == SCORED:
+                        marks.scored_by[round_] = report
                     if is_last:
                         _free(round_, marks.slot, free_slots, cursor)
                 round_ = events.next_round[round_]
@@ -122,7 +126,8 @@ def walk(
         if not cursor[FREE]:
             return NEEDS_SLOTS
         slot = free_slots[cursor[FREE] - 1]
-        place = cursor[ISSUED] if events.text_targets else events.target[round_]
+        serial = cursor[FIRST_SERIAL] + cursor[ISSUED]
+        place = serial if events.text_targets else events.target[round_]
         cutoff = events.cutoff[round_] if len(events.cutoff) else NO_TIME
         lead = place - cutoff if events.has_leads and cutoff != NO_TIME else 0
         result = issue(
@@ -160,7 +165,7 @@ def walk(
         assign(marks.weights[round_], rule.weights)
         if cursor[ISSUED] > events.later_rounds:
             old = marks.issued[cursor[ISSUED] - events.later_rounds - 1]
-            if marks.slot[old] >= 0:
+            if old != NO_ROUND and marks.slot[old] >= 0:
                 release(engine, account, copies, tickets, marks.slot[old], True)
                 _free(old, marks.slot, free_slots, cursor)
     return PAUSED

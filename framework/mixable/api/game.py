@@ -26,6 +26,8 @@ class Game(Component):
     convex: ClassVar[bool] = True
     # Whether the true distribution has the least expected loss.
     proper: ClassVar[bool] = False
+    # Whether the learning rates and `factor` were found numerically, and so might be wrong.
+    estimated: ClassVar[bool] = False
 
     width = Constant(int, 1)
     # The largest learning rates at which `substitute`, and the weighted mean, lose no more
@@ -35,7 +37,12 @@ class Game(Component):
     # The most by which two forecasts' losses in one round can differ.
     spread = Constant(float, math.inf)
 
+    # Whether every outcome is one of the two ends of `forecast_range`.
+    binary_outcomes = Constant(bool, False)
+
     nudged = Scratch("width")
+    # How many forecasts the last `admit` had to repair.
+    repairs = Scratch()
 
     def bound(self, width: int) -> Self:
         """This game, set up for forecasts of the given length."""
@@ -48,6 +55,10 @@ class Game(Component):
     def declared_width(self) -> int | None:
         """The length of a forecast, or None if the first forecast decides it."""
         return None if self.vector else 1
+
+    def forecast_range(self) -> tuple[float, float]:
+        """The least and the greatest forecast, where a forecast is a number."""
+        return -math.inf, math.inf
 
     def for_components(self, components: tuple[str, ...]) -> Self:
         """This game with options filled in from a table's labels, such as quantile levels."""
@@ -98,6 +109,11 @@ class Game(Component):
         return True
 
     @kernel
+    def needs_repair(self, forecast: Vector) -> bool:
+        """Whether `prepare` will mend a fault that users should hear of, like crossed quantiles."""
+        return False
+
+    @kernel
     def prepare(self, forecast: Vector) -> None:
         """Put an accepted forecast in the form that is merged: clip, sort or normalise it."""
 
@@ -109,9 +125,12 @@ class Game(Component):
     @kernel
     def admit(self, forecasts: Matrix, confidence: Vector) -> int:
         """Prepare the awake experts' forecasts. Return the index of one that is refused, or -1."""
+        repairs = 0
         for i in range(len(confidence)):
             if confidence[i] > 0.0:
                 if not self.accepts_forecast(forecasts[i]):
                     return i
+                repairs += self.needs_repair(forecasts[i])
                 self.prepare(forecasts[i])
+        self.repairs = repairs
         return -1

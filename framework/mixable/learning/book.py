@@ -76,8 +76,8 @@ class Book:
         self.lingering: OrderedDict[Key, tuple[int, int]] = OrderedDict()
         # Unknown targets up to this one have expired, and must not be forecast again.
         self.forgotten: int | None = None
-        # The highest integer target, or None once they have come out of order and prove nothing.
-        self.highest: float | None = -math.inf
+        # Integer targets that turn out to be ids in no order: an old one says nothing of others.
+        self.unordered = False
         # Targets that differ from their saved form, if the caller keeps track.
         self.changed: set[Key] | None = None
         self._expiries: list[tuple[int, int]] = []
@@ -119,52 +119,70 @@ class Book:
         self, forecasts: Forecasts, confidence: Confidence | None, round_: Round
     ) -> Ticket | None:
         """Issue a round, unless nobody is awake. Bad advice raises, and changes nothing."""
+        learner = self._lay(forecasts, confidence)
+        if learner is None or not self._issue(learner, round_):
+            checked(self.game, forecasts, confidence)
+            self._record_blank(round_)
+            return None
+        self.kind = round_.kind
+        timed = round_.kind == "time"
+        expires = max(int(round_.target), round_.made) + self.lifetime if timed else 0
+        slot = learner.free_slots.pop()
+        ticket = Ticket(round_.target, round_.cutoff, self.issued, slot, expires)
+        self.file(ticket)
+        self.issued += 1
+        if old := self.tickets.get(ticket.serial - self.recipe.retention.later_rounds(timed)):
+            self._expire_ticket(old, round_.made)
+        return ticket
+
+    def try_out(self, forecasts: Forecasts, confidence: Confidence | None, round_: Round) -> Any:
+        """The forecast that `predict` would issue."""
+        learner = self._lay(*checked(self.game, forecasts, confidence))
+        if learner is None:
+            return None
+        account, copies = learner.account.copy(), learner.copies.copy()
+        issued = self._issue(learner, round_)
+        learner.account, learner.copies = account, copies
+        return learner.forecast(learner.free_slots[-1]) if issued else None
+
+    def _lay(self, forecasts: Forecasts, confidence: Confidence | None) -> Learner | None:
         learner = self.learner
         if learner is None or not learner.program.desk.lay(forecasts, confidence):
             forecasts, confidence = checked(self.game, forecasts, confidence)
             if not forecasts:
-                self._record_blank(round_)
                 return None
             if not (learner and forecasts.keys() <= learner.program.rows.keys()):
                 self.check_room(forecasts)
             learner = self.learner_for(forecasts, np.size(next(iter(forecasts.values()))))
             learner.program.desk.lay(forecasts, confidence)
+        return learner
+
+    def _issue(self, learner: Learner, round_: Round) -> bool:
+        """Forecast what is on the desk, in the last free slot."""
         if not learner.free_slots:
             learner.add_slots()
-        program, slot = learner.program, learner.free_slots[-1]
-        timed, made, cutoff = round_.kind == "time", round_.made, round_.cutoff
+        program, timed = learner.program, round_.kind == "time"
         place = self.issued if isinstance(round_.target, str) else round_.target
         while (
             result := program.issue(
                 learner.account,
                 learner.copies,
                 learner.tickets,
-                slot,
+                learner.free_slots[-1],
                 program.desk.values,
                 program.desk.confidence,
                 timed,
                 place,
                 round_.lead,
                 local_time(place, self.timezone) if timed else place,
-                made if timed else place - round_.lead,
-                -math.inf if cutoff is None else cutoff,
+                round_.made if timed else place - round_.lead,
+                -math.inf if round_.cutoff is None else round_.cutoff,
                 round_.pack,
                 round_.discount,
             )
         ) == NO_SPARE_COPY:
             learner.add_copies()
-        if result != LOADED:
-            checked(self.game, forecasts, confidence)
-            self._record_blank(round_)
-            return None
-        self.kind = round_.kind
-        expires = max(place, made) + self.lifetime if timed else 0
-        ticket = Ticket(round_.target, cutoff, self.issued, learner.free_slots.pop(), expires)
-        self.file(ticket)
-        self.issued += 1
-        if old := self.tickets.get(ticket.serial - self.recipe.retention.later_rounds(timed)):
-            self._expire_ticket(old, made)
-        return ticket
+        return result == LOADED
 
     def file(self, ticket: Ticket) -> None:
         self.tickets[ticket.serial] = ticket
@@ -181,8 +199,6 @@ class Book:
         entry = self.targets.get(target)
         if entry is None:
             entry = self.targets[target] = Target([])
-            if self.highest is not None and self.kind == "integer":
-                self.highest = int(target) if int(target) > self.highest else None
         return entry
 
     def learn(self, kind: Kind, target: Key, value: Any, now: int) -> None:
@@ -267,7 +283,18 @@ class Book:
         if self.entry(target).tickets or target in self.lingering:
             return
         del self.targets[target]
-        if isinstance(target, int) and self.highest is not None:
+        if isinstance(target, str) or self.unordered:
+            return
+        if self.kind == "time":
             # A mistyped target in the far future must not shut out all those before it.
-            limit = min(target, now) if self.kind == "time" else target
-            self.forgotten = limit if self.forgotten is None else max(self.forgotten, limit)
+            target = min(target, now)
+        elif not self._comes_before_the_rest(target):
+            self.unordered, self.forgotten = True, None
+            return
+        self.forgotten = target if self.forgotten is None else max(self.forgotten, target)
+
+    def _comes_before_the_rest(self, target: int) -> bool:
+        if self.forgotten is None:
+            return sum(int(other) < target for other in self.targets) <= 0.1 * len(self.targets) + 2
+        newest = next(reversed(self.tickets.values()), None)
+        return newest is None or int(newest.target) >= target or target <= self.forgotten

@@ -79,6 +79,9 @@ class Engine(Component):
     left_out = State()
     out_of_range = State()
     replaced_forecasts = State()
+    repaired_forecasts = State()
+    # Rounds in which experts who answer the merged forecast had no forecast to agree on.
+    unsolved = State()
 
     forecasts = Note("experts", "width")
     confidence = Note("experts")
@@ -127,6 +130,7 @@ class Engine(Component):
         self.lead, self.local = when.lead, when.local
         self.serial = self.issued
         self.issued += 1
+        self.repaired_forecasts += self.game.repairs
         elapsed = max(made - self.now, 0.0) if self.serial else 0.0
         self.now = max(self.now, made)
         self._call_the_roll(copies)

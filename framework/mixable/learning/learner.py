@@ -38,6 +38,11 @@ class Learner:
         copies = (pool.copy.with_state(state) for state in self.copies[: int(pool.size)])
         return [(copy.rule, copy.joined) for copy in copies]
 
+    def forecast(self, slot: int) -> float | list[float]:
+        if self.program.game.vector:
+            return list(self.tickets[slot, self.program.forecast].tolist())
+        return self.tickets.item(slot, self.program.forecast.start)
+
     def add_copies(self) -> None:
         more = np.tile(self.program.copy.start, (len(self.copies) // 2 + 1, 1))
         self.copies = np.concatenate([self.copies, more])
@@ -66,8 +71,10 @@ class Learner:
         return tuple(sorted({*kept, *names}))
 
     def make_room(self, names: Iterable[str]) -> None:
+        self.move_to(self.recipe.program(self.experts_with(names), self.program.width))
+
+    def move_to(self, new: Program) -> None:
         old = self.program
-        new = self.recipe.program(self.experts_with(names), old.width)
         self.account = new.account.moved(self.account[None], old.account)[0]
         self.copies = new.copy.moved(self.copies, old.copy)
         self.tickets = new.ticket.moved(self.tickets, old.ticket)

@@ -12,7 +12,15 @@ from mixable.api import Guarantee, Vector
 from mixable.learning.learner import Learner
 
 _FRACTIONS = (0.1, 0.25, 0.5)
-_COUNTS = ("expired", "revised", "uncorrected", "left_out", "out_of_range", "replaced_forecasts")
+_COUNTS = (
+    "expired",
+    "revised",
+    "uncorrected",
+    "left_out",
+    "out_of_range",
+    "replaced_forecasts",
+    "repaired_forecasts",
+)
 
 
 @dataclass(frozen=True)
@@ -93,6 +101,9 @@ def regret_report(learner: Learner | None) -> RegretReport:
     regrets = ledger.regrets()
     bounds = None if void else ledger.unlearnt + _total([p.bounds for p in promises], knows)
     present = np.flatnonzero(joined).tolist()
+    estimated = learner.program.game.estimated
+    if estimated and bounds is not None and (regrets > bounds + 1e-9 * (1 + abs(bounds))).any():
+        void, bounds = "the constants that were estimated for this game are wrong", None
 
     def expert(row: int) -> ExpertRegret:
         awake = max(float(ledger.awake[row]), 0.0)
@@ -112,6 +123,8 @@ def regret_report(learner: Learner | None) -> RegretReport:
         for name, count in rule.counts().items():
             counts[name] = counts.get(name, 0) + int(count)
     remarks = [promise.remark for promise in promises if promise.remark]
+    if estimated:
+        remarks.append("the game's constants were estimated numerically")
     if engine.uncorrected:
         remarks.append("revisions corrected the scores only, and the bound gains their effect")
     return RegretReport(
@@ -141,6 +154,8 @@ def _why_void(learner: Learner, promises: list[Guarantee]) -> str:
         return "eager updates under delay can lose without limit"
     if engine.replaced_forecasts:
         return "the rule gave a forecast that was not finite, and the plain mean stood in"
+    if engine.unsolved:
+        return "in some round no forecast was found that agrees with the experts' answers to it"
     if engine.out_of_range and rule.needs_range:
         return "an outcome was outside the game's range"
     if engine.ledger.unlearnt_infinity:

@@ -35,7 +35,7 @@ class SavedBook(msgspec.Struct):
     kind: Kind | None
     issued: int
     forgotten: int | None
-    highest: float | None
+    unordered: bool
     learner: SavedLearner | None
 
 
@@ -86,7 +86,7 @@ def save_book(book: Book) -> SavedBook:
         )
     recipe = book.recipe.description
     return SavedBook(
-        FORMAT_VERSION, recipe, book.kind, book.issued, book.forgotten, book.highest, saved
+        FORMAT_VERSION, recipe, book.kind, book.issued, book.forgotten, book.unordered, saved
     )
 
 
@@ -117,7 +117,7 @@ def restore_book(book: Book, saved: SavedBook, targets: Iterable[SavedTarget]) -
             lingering.append((item.lingering, item.target))
     lingering.sort(key=lambda pair: pair[0])
     book.lingering.update((target, place) for place, target in lingering)
-    book.highest = saved.highest
+    book.unordered = saved.unordered
     if saved.learner is None:
         return
     program: Program = book.recipe.program(saved.learner.experts, saved.learner.width)

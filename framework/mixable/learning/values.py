@@ -45,6 +45,8 @@ def numbers(value: Any, what: str) -> Vector | None:
 def check_forecast(game: Game, forecast: Vector, expert: str) -> None:
     if len(forecast) != game.width:
         problem = f"has {game.width} number(s) here, not {len(forecast)}"
+        if game.valid_forecast != Game.valid_forecast:
+            problem += f"; it must be {game.valid_forecast}"
     elif not game.accepts_forecast(forecast):
         problem = f"must be {game.valid_forecast}, unlike {_shown(forecast)}"
     else:

@@ -77,7 +77,7 @@ class TableRecords:
         terms = dict(common)
         if cutoff is not None:
             is_time = table.clock == "time"
-            terms["cutoff"] = self._moment(cutoff, False) if is_time else cutoff
+            terms["cutoff"] = self._moment(cutoff, table.cutoffs_are_dates) if is_time else cutoff
         if cutoff is None or table.clock == "integer":
             # With no time to close at, the round closes as soon as this instant is over.
             terms["wait"] = 0
@@ -95,7 +95,7 @@ class TableRecords:
     def _target(self, round_: int) -> int | str:
         table, target = self._table, int(self._table.target[round_])
         if table.target_kind == "time":
-            return self._moment(target, False)
+            return self._moment(target, table.targets_are_dates)
         return table.target_names[target] if table.target_kind == "text" else target
 
     def _moment(self, moment: int, is_date: bool) -> str:

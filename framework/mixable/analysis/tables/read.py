@@ -102,7 +102,15 @@ def read_table(
         features={features[name]: feature(name) for name in sorted(features)},
         remarks=tuple(dict.fromkeys(reading.remarks)),
         result_form=hub.result_form(forecasts.components) if hub else forecasts.form,
+        targets_are_dates=_are_dates(keys.target, keys.target.values),
+        cutoffs_are_dates=_are_dates(keys.cutoff, timing.cutoff),
     )
+
+
+def _are_dates(given: Moments | Labels | None, values: Integers | None) -> bool:
+    if not isinstance(given, Moments) or given.dates_in is None or values is None:
+        return False
+    return np.array_equal(given.values, values)
 
 
 def _chosen_rows(

@@ -71,3 +71,6 @@ class Table:
     # What the user should know about how the input was read.
     remarks: tuple[str, ...] = ()
     result_form: ResultForm = ResultForm()
+    # Whether the input gave dates alone, so that `send` can spell them the same way.
+    targets_are_dates: bool = False
+    cutoffs_are_dates: bool = False
