@@ -1,5 +1,9 @@
 """`mixable.backtest`: run a configuration over history."""
 
+import os
+from collections.abc import Sequence
+from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -8,34 +12,87 @@ from mixable.analysis.replay import Progress, Replay
 from mixable.analysis.result import BacktestResult
 from mixable.analysis.tables.options import TableOptions
 from mixable.analysis.tables.read import read_table
-from mixable.api import AggregatorSpec, GameSpec, make_aggregator, make_game
-from mixable.errors import ConfigError
+from mixable.api import Aggregator, AggregatorSpec, GameSpec, make_aggregator, make_game
+from mixable.api.registry import describe
+from mixable.errors import ConfigError, InputError
 from mixable.learning.recipe import Recipe
 from mixable.learning.retention import Retention
+from mixable.state_files import read_snapshot
 from mixable.times import zone
+
+_DEFAULTS = TableOptions()
+_SPANS = ("lead", "cutoff_earlier", "outcome_delay")
 
 
 def backtest(
     data: Any,
     *,
-    game: GameSpec = "square",
-    aggregator: AggregatorSpec = "auto",
-    timezone: str = "UTC",
+    game: GameSpec | None = None,
+    aggregator: AggregatorSpec | Sequence[AggregatorSpec] | None = None,
+    timezone: str | None = None,
+    outcomes: Any = None,
+    start: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> BacktestResult:
     """Merge a table's forecasts round by round, knowing only what was known at each cutoff.
 
-    `data` is a data frame or the path of a file. `options` are the keys of a configuration's
+    `data` is a data frame or the path of a file, and so is `outcomes` if they are kept apart.
+    Of a list of aggregators the first is `mixable`, and the rest are compared with it.
+    `start` is a state file to go on from. The game, aggregator and time zone default to that
+    file's, or else to "square", "auto" and "UTC". `options` are the keys of a configuration's
     `[table]` section, and the limits of its `[rounds]` section, such as `expire`.
     """
+    saved = None if start is None else read_snapshot(Path(start))
     limits = {name: options.pop(name) for name in Retention.__struct_fields__ if name in options}
+    if saved:
+        game, aggregator = game or saved.recipe["game"], aggregator or saved.recipe["aggregator"]
+        timezone, limits = timezone or saved.timezone, saved.retention | limits
+    if isinstance(outcomes, str):
+        options["outcomes"], outcomes = outcomes, None
     try:
         retention = msgspec.convert(limits, Retention)
-        table_options = msgspec.convert(options, TableOptions)
+        table_options = msgspec.convert(_as_configured(options), TableOptions)
     except msgspec.ValidationError as error:
         raise ConfigError(f"backtest: {error}") from None
-    chosen_game, chosen_aggregator = make_game(game), make_aggregator(aggregator)
-    table = read_table(data, table_options, zone(timezone), vector=chosen_game.vector)
-    recipe = Recipe(chosen_game.for_components(table.components), chosen_aggregator, retention)
-    return BacktestResult(Replay(table, recipe, zone(timezone), progress=progress))
+    chosen_game = make_game("square" if game is None else game)
+    rules = _labelled("auto" if aggregator is None else aggregator)
+    if saved and len(rules) > 1:
+        raise ConfigError("start: a state file is one aggregator's, so name only that one")
+    local = zone("UTC" if timezone is None else timezone)
+    table = read_table(data, table_options, local, vector=chosen_game.vector, outcomes=outcomes)
+    if not (table.experts or saved):
+        raise InputError("the table has no column of forecasts, so there is nothing to merge")
+    chosen_game = chosen_game.for_components(table.components)
+    recipes = {label: Recipe(chosen_game, rule, retention) for label, rule in rules.items()}
+    (_, ours), *others = (
+        (label, Replay(table, recipe, local, progress=progress, start=saved))
+        for label, recipe in recipes.items()
+    )
+    return BacktestResult(ours, {label: BacktestResult(replay, {}) for label, replay in others})
+
+
+def _as_configured(options: dict[str, Any]) -> dict[str, Any]:
+    """One name will do for a list of them, and a number of steps need not be written as text."""
+    given = dict(options)
+    for name, value in options.items():
+        if isinstance(value, str) and getattr(_DEFAULTS, name, None) == ():
+            given[name] = (value,)
+        elif name in _SPANS and isinstance(value, Integral):
+            given[name] = str(value)
+    return given
+
+
+def _labelled(specs: AggregatorSpec | Sequence[AggregatorSpec]) -> dict[str, Aggregator]:
+    """Each by its name, and by its options too where two have one name."""
+    listed: Any = specs if isinstance(specs, list | tuple) else [specs]
+    rules = [make_aggregator(spec) for spec in listed]
+    if not rules:
+        raise ConfigError("aggregator: the list is empty")
+    descriptions = [describe(rule) for rule in rules]
+    names = [description.pop("name") for description in descriptions]
+    labelled = {}
+    for name, settings, rule in zip(names, descriptions, rules, strict=True):
+        shown = ", ".join(f"{key}={value}" for key, value in settings.items())
+        labelled[f"{name}({shown})" if shown and names.count(name) > 1 else name] = rule
+    return labelled

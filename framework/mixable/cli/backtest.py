@@ -6,79 +6,125 @@ from typing import Any
 import click
 
 from mixable.cli.table_options import overridden, table_options
-from mixable.cli.terminal import announce_compiling, print_table, printable, progress
+from mixable.cli.terminal import announce_compiling, progress
+from mixable.errors import ConfigError
+
+_PATH = click.Path(path_type=Path)
 
 
 @click.command()
-@click.argument("file", type=click.Path(path_type=Path))
-@click.option("--config", type=click.Path(path_type=Path), help="The service's TOML file.")
+@click.argument("file", type=_PATH)
+@click.option("--config", type=_PATH, help="The service's TOML file.")
 @click.option("--game", help="The loss (default: square).")
-@click.option("--aggregator", help="The rule (default: auto).")
-@click.option("--out", type=click.Path(path_type=Path), help="Write the forecasts to this file.")
+@click.option(
+    "--aggregator", multiple=True, help="The rule (default: auto). Name more to compare them."
+)
+@click.option("--out", type=_PATH, help="Write the forecasts to this file.")
+@click.option("--report", type=_PATH, help="Write a self-contained HTML report to this file.")
+@click.option("--report-series", multiple=True, help="Series to chart (default: the longest).")
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
+@click.option(
+    "--oracles/--no-oracles",
+    default=None,
+    help="Find the best mixes in hindsight (default: unless the table is large).",
+)
+@click.option(
+    "--switches",
+    type=click.IntRange(0),
+    default=10,
+    show_default=True,
+    help="How often the shifting oracle may change its expert.",
+)
+@click.option("--start", type=_PATH, help="Go on from this state file.")
+@click.option("--save", type=_PATH, help="Write the final state to this file.")
 @click.option("--timezone", help="Time zone of local times and days (default: UTC).")
 @table_options
 def backtest(
     file: Path,
-    config: Path | None,
-    game: str | None,
-    aggregator: str | None,
     out: Path | None,
+    report: Path | None,
+    report_series: tuple[str, ...],
     as_json: bool,
-    timezone: str | None,
+    oracles: bool | None,
+    switches: int,
+    save: Path | None,
     **options: Any,
 ) -> None:
     """Merge a table of past forecasts, and show how the merge would have done."""
     import msgspec
 
     import mixable
+    from mixable.analysis.scoreboard import scoreboard
     from mixable.analysis.tables.write import check_suffix, write_frame
+
+    keywords = _keywords(**options)
+    if out:
+        check_suffix(out)
+    _check_destinations(file, {"--out": out, "--report": report, "--save": save})
+    announce_compiling()
+    with progress("Merging") as advance:
+        result = mixable.backtest(file, progress=advance, **keywords)
+    if out:
+        write_frame(result.frame, out)
+    with progress("Scoring"):
+        summary = result.summary(oracles=oracles, switches=switches)
+        if report:
+            result.report(report, series=report_series, oracles=oracles, switches=switches)
+    # Last, so that a run which fails can simply be repeated.
+    if save:
+        result.save(save)
+    click.echo(
+        msgspec.json.format(msgspec.json.encode(summary)) if as_json else scoreboard(summary)
+    )
+
+
+def _keywords(
+    config: Path | None,
+    game: str | None,
+    aggregator: tuple[str, ...],
+    timezone: str | None,
+    start: Path | None,
+    **table: Any,
+) -> dict[str, Any]:
+    """The command line wins over the configuration, and that over the saved state."""
+    import msgspec
+
     from mixable.config import load_config
     from mixable.learning.retention import Retention
 
     settings = load_config(config, need_name=False)
-    if out:
-        check_suffix(out)
-    announce_compiling()
-    with progress("Merging") as report:
-        result = mixable.backtest(
-            file,
-            game=_chosen(game, settings.game),
-            aggregator=_chosen(aggregator, settings.aggregator),
-            timezone=timezone or settings.timezone,
-            progress=report,
-            **{name: getattr(settings.rounds, name) for name in Retention.__struct_fields__},
-            **msgspec.structs.asdict(overridden(settings.table, options)),
-        )
-    if out:
-        write_frame(result.frame, out)
-    if as_json:
-        click.echo(msgspec.json.format(msgspec.json.encode(result.summary())))
-    else:
-        _print_summary(result.summary())
-
-
-def _chosen(name: str | None, configured: str | dict[str, Any]) -> str | dict[str, Any]:
-    """The configured options still apply if they are for the plugin that is named."""
-    same = isinstance(configured, dict) and configured.get("name") == name
-    return configured if name is None or same else name
-
-
-def _print_summary(summary: dict[str, Any]) -> None:
-    click.echo(
-        f"{summary['aggregator']['name']} on the game {summary['game']['name']}: "
-        f"{summary['rounds']:,} rounds, {summary['forecasts']:,} forecast, "
-        f"{summary['scored']:,} scored"
+    keywords = {"game": settings.game, "aggregator": settings.aggregator}
+    keywords |= {name: getattr(settings.rounds, name) for name in Retention.__struct_fields__}
+    keywords["timezone"] = settings.timezone
+    if start and not config:
+        keywords.clear()
+    names = [name.strip() for listed in aggregator for name in listed.split(",")]
+    given = {
+        "game": game and _chosen(game, settings.game),
+        "aggregator": [_chosen(name, settings.aggregator) for name in names],
+        "timezone": timezone,
+        "start": start,
+    }
+    return (
+        keywords
+        | {name: value for name, value in given.items() if value}
+        | msgspec.structs.asdict(overridden(settings.table, table))
     )
-    click.echo(f"lead time {summary['lead_time']}, outcome delay {summary['outcome_delay']}\n")
-    reports = list(summary["regret"].values())
-    regrets = reports[0]["experts"] if len(reports) == 1 else {}
-    rows = [("mixable", summary["scored"], summary.get("rmse"), summary.get("mae"), None, None)]
-    for name in summary["experts"]:
-        errors, regret = summary.get("expert_errors", {}).get(name, {}), regrets.get(name, {})
-        scores = (errors.get(key) for key in ("scored", "rmse", "mae"))
-        rows.append((name, *scores, regret.get("regret"), regret.get("bound")))  # type: ignore[arg-type]
-    print_table(("", "rounds", "RMSE", "MAE", "regret", "bound"), rows)
-    remarks = [*summary["remarks"], *(report["remark"] for report in reports)]
-    for remark in filter(None, dict.fromkeys(remarks)):
-        click.echo(printable(remark))
+
+
+def _chosen(name: str, configured: str | dict[str, Any]) -> str | dict[str, Any]:
+    """The configured options still apply if they are for the plugin that is named."""
+    return configured if isinstance(configured, dict) and configured.get("name") == name else name
+
+
+def _check_destinations(source: Path, destinations: dict[str, Path | None]) -> None:
+    """Fail before the long work, and never write a report or a state over something else."""
+    taken = {source.resolve(): "FILE"}
+    for option, path in destinations.items():
+        if path is None:
+            continue
+        if not path.parent.is_dir():
+            raise ConfigError(f"{option}: there is no folder {path.parent}")
+        if option != "--out" and path.resolve() in taken:
+            raise ConfigError(f"{option}: {path} is {taken[path.resolve()]} too")
+        taken[path.resolve()] = option

@@ -7,6 +7,10 @@ from typing import Any
 
 import click
 
+from mixable.text import figure, printable
+
+__all__ = ["announce_compiling", "figure", "print_table", "printable", "progress"]
+
 _QUIET_SECONDS = 5.0
 
 
@@ -49,19 +53,6 @@ def announce_compiling() -> None:
             pass
 
     event.register("numba:compile", Announcer())
-
-
-def printable(text: str) -> str:
-    """Users' names must not move the cursor or colour the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def figure(value: float | str | None) -> str:
-    if value is None or isinstance(value, str):
-        return value or "-"
-    if isinstance(value, int):
-        return f"{value:,}"
-    return f"{value:,.1f}" if 100 <= abs(value) < 1e7 else f"{value:.4g}"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, left: int = 1) -> None:

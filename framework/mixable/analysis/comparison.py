@@ -1,0 +1,75 @@
+"""mixable beside its rivals, each compared on the rounds that both forecast."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mixable.analysis.replay import Replay
+from mixable.analysis.scored import Scored
+from mixable.analysis.significance import DieboldMariano
+from mixable.api import Matrix, Vector
+
+
+@dataclass(frozen=True)
+class Score:
+    """A forecaster's means over its own scored rounds. None where a figure has no meaning."""
+
+    scored: int
+    # The share of all scored rounds that it forecast.
+    coverage: float | None = None
+    loss: float | None = None
+    rmse: float | None = None
+    mae: float | None = None
+    # In percent, leaving out outcomes of 0.
+    mape: float | None = None
+    # mixable's figures on the same rounds.
+    mixable_loss: float | None = None
+    mixable_rmse: float | None = None
+    # How likely a difference this large is by chance.
+    p_value: float | None = None
+
+
+class Comparison:
+    def __init__(self, replay: Replay, scored: Scored) -> None:
+        self.scored, self._replay = scored, replay
+        self._test: DieboldMariano | None = None
+
+    @np.errstate(all="ignore")
+    def score(self, forecasts: Matrix, *, test: bool = False) -> Score:
+        """`forecasts` has a row for each scored round. An oracle has seen the test's answers."""
+        scored = self.scored
+        losses = scored.losses(forecasts)
+        own = ~np.isnan(losses)
+        if not (count := int(np.count_nonzero(own))):
+            return Score(0, 0.0 if len(scored) else None)
+        rows = slice(None) if count == len(scored) else own
+        figures = {"loss": _mean(losses[rows]), "mixable_loss": _mean(scored.merged_losses[rows])}
+        if scored.has_errors:
+            outcomes = scored.outcomes[rows, 0]
+            errors = np.abs(forecasts[rows, 0] - outcomes)
+            figures |= {
+                "rmse": _rmse(errors),
+                "mae": _mean(errors),
+                "mape": _mean(100 * (errors / np.abs(outcomes))[outcomes != 0]),
+                "mixable_rmse": _rmse(scored.merged[rows, 0] - outcomes),
+            }
+        if test:
+            figures["p_value"] = self._tester().p_value(losses - scored.merged_losses)
+        return Score(count, count / len(scored), **figures)
+
+    def _tester(self) -> DieboldMariano:
+        if self._test is None:
+            events, rounds = self._replay.events, self.scored.rounds
+            first_known = np.full(len(events.due), np.iinfo(np.int64).max)
+            np.minimum.at(first_known, events.first_round, events.available_at)
+            targets = events.first_round[self._replay.marks.scored_by[rounds]]
+            self._test = DieboldMariano(events.due[rounds], first_known[targets])
+        return self._test
+
+
+def _mean(values: Vector) -> float | None:
+    return float(values.mean()) if len(values) else None
+
+
+def _rmse(errors: Vector) -> float:
+    return float(np.sqrt(errors @ errors / len(errors)))
