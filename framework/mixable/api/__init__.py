@@ -1,6 +1,7 @@
 """What a plugin implements, and the names it may import."""
 
 from mixable.api.aggregator import Advice, Aggregator, Count, Fraction, Guarantee, Positive, When
+from mixable.api.answers import ask, resolved
 from mixable.api.component import Component
 from mixable.api.fields import Constant, Member, Members, Note, Scratch, State
 from mixable.api.game import Game
@@ -72,6 +73,7 @@ __all__ = [
     "State",
     "Vector",
     "When",
+    "ask",
     "assign",
     "fill",
     "helper",
@@ -83,6 +85,7 @@ __all__ = [
     "make_model",
     "mix_loss",
     "normalise",
+    "resolved",
     "softmax",
     "weighted_mean",
 ]

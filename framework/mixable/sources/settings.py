@@ -18,10 +18,10 @@ class SourceSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
     # What weights, logs and saved state call it.
     label: str = ""
     # The longest that one call may take.
-    timeout: Duration = "30s"
+    timeout: Duration = "15s"
     # The table's other keys.
     options: dict[str, Any] = {}
-    # Where an import path is looked for first: the configuration's own folder.
+    # Where an import path is also looked for: the configuration's own folder.
     folder: str = "."
 
     def __post_init__(self) -> None:
