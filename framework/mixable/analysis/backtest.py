@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -25,12 +26,14 @@ _SPANS = ("lead", "cutoff_earlier", "outcome_delay")
 
 
 def backtest(
-    data: Any,
+    data: Any = None,
     *,
     game: GameSpec | None = None,
     aggregator: AggregatorSpec | Sequence[AggregatorSpec] | None = None,
     timezone: str | None = None,
     outcomes: Any = None,
+    models: Sequence[Any] = (),
+    feeds: Sequence[Any] = (),
     start: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
     **options: Any,
@@ -39,10 +42,14 @@ def backtest(
 
     `data` is a data frame or the path of a file, and so is `outcomes` if they are kept apart.
     Of a list of aggregators the first is `mixable`, and the rest are compared with it.
+    `models` forecast beside the table's experts, and `feeds` stand in for `data`; each is a name,
+    a mapping as in `[[experts]]` and `[[feeds]]`, or an object, and a model may be a function.
     `start` is a state file to go on from. The game, aggregator and time zone default to that
     file's, or else to "square", "auto" and "UTC". `options` are the keys of a configuration's
     `[table]` section, and the limits of its `[rounds]` section, such as `expire`.
     """
+    if (data is None) == (not feeds):
+        raise ConfigError("backtest: give either a table or feeds")
     saved = None if start is None else read_snapshot(Path(start))
     limits = {name: options.pop(name) for name in Retention.__struct_fields__ if name in options}
     if saved:
@@ -60,11 +67,24 @@ def backtest(
     if saved and len(rules) > 1:
         raise ConfigError("start: a state file is one aggregator's, so name only that one")
     local = zone("UTC" if timezone is None else timezone)
-    table = read_table(data, table_options, local, vector=chosen_game.vector, outcomes=outcomes)
-    if not (table.experts or saved):
+    story = None
+    if feeds:
+        from mixable.sources.past import table_of_feeds
+
+        table, story = table_of_feeds(feeds, local)
+    else:
+        table = read_table(data, table_options, local, vector=chosen_game.vector, outcomes=outcomes)
+    if not (table.experts or models or saved):
         raise InputError("the table has no column of forecasts, so there is nothing to merge")
     chosen_game = chosen_game.for_components(table.components)
     recipes = {label: Recipe(chosen_game, rule, retention) for label, rule in rules.items()}
+    if models:
+        from mixable.sources.past import add_models
+
+        table = add_models(table, models, next(iter(recipes.values())), local, story, progress)
+        if saved:
+            remark = "a state file holds no models, so they learnt from this table alone"
+            table = replace(table, remarks=(*table.remarks, remark))
     (_, ours), *others = (
         (label, Replay(table, recipe, local, progress=progress, start=saved))
         for label, recipe in recipes.items()

@@ -1,12 +1,14 @@
 """mixable beside its rivals, each compared on the rounds that both forecast."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from mixable.analysis.replay import Replay
 from mixable.analysis.scored import Scored
 from mixable.analysis.significance import DieboldMariano
+from mixable.analysis.tables.table import Integers
 from mixable.api import Matrix, Vector
 
 
@@ -32,7 +34,6 @@ class Score:
 class Comparison:
     def __init__(self, replay: Replay, scored: Scored) -> None:
         self.scored, self._replay = scored, replay
-        self._test: DieboldMariano | None = None
 
     @np.errstate(all="ignore")
     def score(self, forecasts: Matrix, *, test: bool = False) -> Score:
@@ -54,17 +55,21 @@ class Comparison:
                 "mixable_rmse": _rmse(scored.merged[rows, 0] - outcomes),
             }
         if test:
-            figures["p_value"] = self._tester().p_value(losses - scored.merged_losses)
+            figures["p_value"] = self._test.p_value(losses - scored.merged_losses)
         return Score(count, count / len(scored), **figures)
 
-    def _tester(self) -> DieboldMariano:
-        if self._test is None:
-            events, rounds = self._replay.events, self.scored.rounds
-            first_known = np.full(len(events.due), np.iinfo(np.int64).max)
-            np.minimum.at(first_known, events.first_round, events.available_at)
-            targets = events.first_round[self._replay.marks.scored_by[rounds]]
-            self._test = DieboldMariano(events.due[rounds], first_known[targets])
-        return self._test
+    @cached_property
+    def _test(self) -> DieboldMariano:
+        return DieboldMariano(self._replay.events.due[self.scored.rounds], self.known)
+
+    @cached_property
+    def known(self) -> Integers:
+        """For each scored round, when its outcome was first reported."""
+        events, reports = self._replay.events, self._replay.marks.scored_by[self.scored.rounds]
+        first = np.full(len(events.due), np.iinfo(np.int64).max)
+        np.minimum.at(first, events.first_round, events.available_at)
+        known: Integers = first[events.first_round[reports]]
+        return known
 
 
 def _mean(values: Vector) -> float | None:

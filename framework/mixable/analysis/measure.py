@@ -47,10 +47,15 @@ class Measure:
     def cells(self, score: Summary) -> Row:
         coverage = NOTHING if score["coverage"] is None else share(score["coverage"])
         figures = (
-            f"{float(score[key]):.3g}%" if key == "mape" and score[key] else figure(score[key])
-            for key in self._columns
+            _percent(score[key]) if key == "mape" else figure(score[key]) for key in self._columns
         )
         return coverage, *figures, self.gain_text(self.gain(score)), _p_cell(score.get("p_value"))
+
+
+def _percent(value: float | str | None) -> str:
+    if value is None:
+        return NOTHING
+    return f"{value:.2f}%" if 0.1 <= float(value) < 100 else f"{figure(value)}%"
 
 
 def share(part: float) -> str:

@@ -93,7 +93,7 @@ class BacktestResult:
         write_report(self, self.summary(oracles=oracles, switches=switches), chosen, Path(path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the state after the last event, for a backtest, `Mixer` or service to go on from."""
+        """Write the final state, for a backtest, a `Mixer` or a deployment to go on from."""
         write_snapshot(self.again(keep=True).snapshot(), Path(path))
 
     def index(self, series: str | None) -> int:

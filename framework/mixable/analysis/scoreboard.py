@@ -131,8 +131,9 @@ def _findings(summary: Summary, measure: Measure) -> Iterator[str]:
             expert, entry = _largest(regrets)
             regret, bound = _beside(entry)
             yield f"{label}'s largest regret is {regret}, to {expert}; its bound is {bound}."
-    if held := [f"{n}%: {s['coverage']:.1%}" for n, s in summary["intervals"].items()]:
-        yield f"Outcomes inside each interval: {', '.join(held)}."
+    intervals = summary["intervals"]
+    for level in [level for level in intervals if level in ("90", "50")] or list(intervals)[:2]:
+        yield f"The {level}% interval held {intervals[level]['coverage']:.1%} of the outcomes."
 
 
 def _notes(summary: Summary, measure: Measure) -> Iterator[str]:

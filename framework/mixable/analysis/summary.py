@@ -26,7 +26,7 @@ def summarise(result: "BacktestResult", oracles: bool | None, switches: int) -> 
     ours = comparison.score(scored.merged)
     reports = {name: result.regret(name) for name in result.series}
     forecasts = int(np.count_nonzero(~np.isnan(result.merged[:, 0])))
-    delays = table.outcomes.available_at - table.target[table.outcomes.round]
+    delays = comparison.known - table.target[scored.rounds]
     remarks = list(table.remarks)
     if oracles is None and not (oracles := oracles_are_quick(result)):
         remarks.append("the oracles are left out for a table this large; --oracles finds them")

@@ -13,7 +13,7 @@ _PATH = click.Path(path_type=Path)
 
 
 @click.command()
-@click.argument("file", type=_PATH)
+@click.argument("file", type=_PATH, required=False)
 @click.option("--config", type=_PATH, help="The service's TOML file.")
 @click.option("--game", help="The loss (default: square).")
 @click.option(
@@ -40,7 +40,7 @@ _PATH = click.Path(path_type=Path)
 @click.option("--timezone", help="Time zone of local times and days (default: UTC).")
 @table_options
 def backtest(
-    file: Path,
+    file: Path | None,
     out: Path | None,
     report: Path | None,
     report_series: tuple[str, ...],
@@ -57,13 +57,13 @@ def backtest(
     from mixable.analysis.scoreboard import scoreboard
     from mixable.analysis.tables.write import check_suffix, write_frame
 
-    keywords = _keywords(**options)
+    keywords = _keywords(file, **options)
     if out:
         check_suffix(out)
     _check_destinations(file, {"--out": out, "--report": report, "--save": save})
     announce_compiling()
     with progress("Merging") as advance:
-        result = mixable.backtest(file, progress=advance, **keywords)
+        result = mixable.backtest(progress=advance, **keywords)
     if out:
         write_frame(result.frame, out)
     with progress("Scoring"):
@@ -79,6 +79,7 @@ def backtest(
 
 
 def _keywords(
+    file: Path | None,
     config: Path | None,
     game: str | None,
     aggregator: tuple[str, ...],
@@ -91,9 +92,15 @@ def _keywords(
 
     from mixable.config import load_config
     from mixable.learning.retention import Retention
+    from mixable.sources.past import reads_file
 
     settings = load_config(config, need_name=False)
-    keywords = {"game": settings.game, "aggregator": settings.aggregator}
+    feeds = getattr(settings, "feeds", ())
+    if not (file is None or file == config or reads_file(feeds, file)):
+        feeds = ()
+    if file is None and not feeds:
+        raise click.UsageError("give a FILE, or a --config that has [[feeds]]")
+    keywords: dict[str, Any] = {"game": settings.game, "aggregator": settings.aggregator}
     keywords |= {name: getattr(settings.rounds, name) for name in Retention.__struct_fields__}
     keywords["timezone"] = settings.timezone
     if start and not config:
@@ -104,6 +111,9 @@ def _keywords(
         "aggregator": [_chosen(name, settings.aggregator) for name in names],
         "timezone": timezone,
         "start": start,
+        "data": None if feeds else file,
+        "feeds": feeds,
+        "models": getattr(settings, "experts", ()),
     }
     return (
         keywords
@@ -117,9 +127,9 @@ def _chosen(name: str, configured: str | dict[str, Any]) -> str | dict[str, Any]
     return configured if isinstance(configured, dict) and configured.get("name") == name else name
 
 
-def _check_destinations(source: Path, destinations: dict[str, Path | None]) -> None:
+def _check_destinations(source: Path | None, destinations: dict[str, Path | None]) -> None:
     """Fail before the long work, and never write a report or a state over something else."""
-    taken = {source.resolve(): "FILE"}
+    taken = {source.resolve(): "FILE"} if source else {}
     for option, path in destinations.items():
         if path is None:
             continue

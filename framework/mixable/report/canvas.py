@@ -24,7 +24,7 @@ OURS = "#1f5fe0"
 _PALETTE = ("#e8912d", "#2a9d8f", "#d1495b", "#8a63c9", "#7fb445", "#54bde0", "#a9714b", "#e88bc2")
 NAMED = len(_PALETTE)
 # In inches. A compact chart fills half a desktop's page, or a phone's.
-COMPACT, WIDE = (5.6, 3.5), (11.6, 3.4)
+COMPACT, WIDE = (5.2, 3.4), (11.0, 3.1)
 _NAME_LENGTH = 24
 
 _STYLE: dict[Any, Any] = {

@@ -37,7 +37,7 @@ CHARTS = {
         "The latest targets",
         "Round by round.",
         over_time.recent,
-        "more targets than the forecast chart shows one by one",
+        "a long series of numbers",
         wide=True,
     ),
     "calibration": Kind(
@@ -54,7 +54,7 @@ CHARTS = {
     ),
     "regret": Kind(
         "Regret and its bound",
-        "Total loss less each expert's. Below 0, mixable is ahead.",
+        "To each expert. Below 0, mixable has lost less.",
         over_time.regret,
     ),
     "running-loss": Kind(

@@ -32,6 +32,7 @@ def spread(view: SeriesView) -> Drawing | None:
                 axes.barh(place, third - first, 0.6, first, color=colour)
                 axes.vlines(median, place - 0.3, place + 0.3, color=INK, linewidth=1.5)
         axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         _name_rows(axes, names)
 
     return drawing
@@ -51,7 +52,7 @@ def mean_loss(view: SeriesView) -> Drawing | None:
     if scored.can_average:
         bars.append(("plain mean", float(scored.losses(scored.mean).mean()), MUTED))
     oracles = view.result.oracles(view.name, switches=view.switches) if view.oracles else {}
-    bars += [(ORACLES[name], o.loss, "#aab3c0") for name, o in oracles.items() if name != "expert"]
+    bars += [(ORACLES[name], o.loss, "#a9c1f5") for name, o in oracles.items() if name != "expert"]
     return lambda axes: _bars(axes, sorted(bars, key=lambda bar: bar[1]))
 
 

@@ -21,7 +21,7 @@ from mixable.report.canvas import (
     short_numbers,
 )
 from mixable.report.series_view import SeriesView
-from mixable.report.timeline import POINTS, Timeline, draw_forecast, draw_weights, means
+from mixable.report.timeline import Timeline, draw_forecast, draw_weights, means
 from mixable.text import counted
 
 _RECENT, _CURVE_POINTS, _MOST_CURVES, _MOST_SLEEPERS = 240, 150, 80, 40
@@ -40,7 +40,8 @@ def forecast(view: SeriesView, last: int | None = None) -> Drawing | None:
 
 
 def recent(view: SeriesView) -> Drawing | None:
-    return forecast(view, _RECENT) if len(view.latest[0]) > POINTS else None
+    count = len(view.latest[0])
+    return forecast(view, min(_RECENT, count // 4)) if count > _RECENT else None
 
 
 def weights(view: SeriesView) -> Drawing | None:

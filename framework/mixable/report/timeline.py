@@ -75,20 +75,27 @@ def draw_forecast(
     if not len(outcomes):
         return nothing(axes, "No forecast yet")
     starts = line.starts(POINTS)
-    x, dot = line[starts].x, "o" if len(starts) < 40 else ""
+    # A line must not bridge a long gap, so an empty point goes into each.
+    steps = np.diff(line.places[starts])
+    gaps = np.flatnonzero(steps > 6 * np.quantile(steps, 0.9)) + 1 if len(steps) else steps
+    x, dot = line[np.insert(starts, gaps, starts[gaps])].x, "o" if len(starts) < 40 else ""
+
+    def thinned(values: Vector) -> Vector:
+        return np.insert(means(values, starts), gaps, np.nan)
+
     entries: list[tuple[str, Any]] = []
     for name, values, colour in (("outcome", outcomes, INK), ("mixable", centre, OURS)):
         if values is not None:
-            (drawn,) = axes.plot(x, means(values, starts), color=colour, marker=dot, markersize=3)
+            (drawn,) = axes.plot(x, thinned(values), color=colour, marker=dot, markersize=3)
             entries.append((name, drawn))
     nearest = (min(bands, key=lambda band: abs(band.level - level)) for level in (90, 50) if bands)
     for depth, (level, low, high) in enumerate({band.level: band for band in nearest}.values()):
-        ends = means(low, starts), means(high, starts)
+        ends = thinned(low), thinned(high)
         band = axes.fill_between(x, *ends, color=OURS, alpha=0.14 + 0.1 * depth, linewidth=0)
         entries.append((f"{level:g}% interval", band))
     if len(starts) < len(outcomes):
         axes.set_ylabel(f"means of about {len(outcomes) / len(starts):.0f} rounds")
-    _spare_the_wild(axes, *(means(v, starts) for v in (outcomes, centre) if v is not None))
+    _spare_the_wild(axes, *(thinned(v) for v in (outcomes, centre) if v is not None))
     short_numbers(axes.yaxis)
     line.mark(axes)
     legend(axes, entries)
@@ -107,7 +114,7 @@ def _spare_the_wild(axes: Axes, *lines: Vector) -> None:
 def draw_weights(
     axes: Axes, line: Timeline, weights: Matrix, experts: Sequence[str], named: Mapping[str, str]
 ) -> None:
-    """Stacked, unless some are negative. `named` gives the colours of those shown by name."""
+    """Stacked, negative ones downwards. `named` gives the colours of those shown by name."""
     if not len(weights):
         return nothing(axes, "No forecast yet")
     starts = line.starts(_WEIGHT_POINTS)
@@ -118,13 +125,15 @@ def draw_weights(
         layers.append((counted(count, "other"), others.sum(axis=1), FAINT))
     names, heights, paints = zip(*layers, strict=True)
     x = line[starts].x
-    if thinned.min() < 0 or len(x) == 1:
-        dot = "o" if len(x) == 1 else ""
-        drawn: Any = [axes.plot(x, h, color=paint, marker=dot)[0] for _, h, paint in layers]
+    if len(x) == 1:
+        drawn: Any = [axes.plot(x, h, "o", color=paint)[0] for _, h, paint in layers]
     else:
-        drawn = axes.stackplot(x, *heights, colors=paints, linewidth=0)
-        axes.margins(0)
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        drawn = axes.stackplot(x, np.maximum(heights, 0), colors=paints, linewidth=0)
+        if np.min(heights) < 0:
+            axes.stackplot(x, np.minimum(heights, 0), colors=paints, linewidth=0)
+            axes.axhline(0, color="white", linewidth=0.8)
+        axes.set_xmargin(0)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
     line.mark(axes)
     legend(axes, list(zip(names, drawn, strict=True)))
 
