@@ -1,0 +1,183 @@
+"""What all the feeds share: from readings to outcomes, forecasts and rounds, each sent once."""
+
+import time
+import zlib
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+
+from mixable.api import Feed, Forecast, InputError, Outcome, Position, Request
+from mixable.times import DAY, HOUR, MINUTE, Duration, as_datetime, duration, duration_text
+from mixable_electricity.readings import Curves, Reading, curves
+from mixable_electricity.schedule import Schedule, gate_time
+
+Record = Forecast | Outcome | Request
+
+STEPS = (15 * MINUTE, 30 * MINUTE, HOUR)
+# Rounds open this long before their gate, so that a short outage loses none.
+_AHEAD = DAY
+# Data that end longer ago than this are an archive, and no rounds open for today.
+_STALE = 14 * DAY
+
+
+class Unavailable(InputError):
+    """A grid's server gave no usable answer, and should be left alone for `pause`."""
+
+    def __init__(self, problem: str, pause: int = 0) -> None:
+        super().__init__(problem)
+        self.pause = pause
+
+
+class Progress(msgspec.Struct):
+    """A feed's position."""
+
+    step: int = 0
+    # Rounds have been opened for every gate up to this.
+    opened: int | None = None
+    # For each gate still to come, a checksum of what was sent for its rounds.
+    pending: list[tuple[int, int]] = []
+    # The demand that was sent lately, by its start, against which restatements show.
+    sent: list[tuple[int, float]] = []
+    # The server is not asked before this.
+    resting: int = 0
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+class GridFeed(Feed, kw_only=True):
+    """A target is the start of its interval."""
+
+    every = "15m"
+    examples = ()
+
+    series: str = "demand"
+    # The local time on the day before at which a day's forecasts are due.
+    gate: str | Literal[False] = "10:00"
+    # Local times at which the rest of the same day is forecast.
+    intraday: tuple[str, ...] = ()
+    # The length of the intervals. By default the longest in the data.
+    step: Duration | None = None
+    # The name that the operator's forecast has among the experts.
+    expert: str | Literal[False] = "operator"
+    # How long after its interval the demand is taken to have been known, in history.
+    delay: Duration = 0
+    # How far behind the latest demand restated values are looked for.
+    restated: Duration = "28d"
+
+    def setup(self) -> None:
+        self._schedule = Schedule(
+            self.timezone,
+            None if self.gate is False else gate_time(self.gate, "gate"),
+            [gate_time(gate, "intraday") for gate in self.intraday],
+        )
+        self._step = 0 if self.step is None else duration(self.step, "step")
+        if self.step is not None and self._step not in STEPS:
+            raise self.refuse(f'step: {self.step!r} is not "15m", "30m" or "1h"')
+        self._delay = duration(self.delay, "delay")
+        self._restated = duration(self.restated, "restated")
+
+    def readings(self, since: int | None) -> Sequence[Reading]:
+        """At least all that start at or after `since`. With None, the whole history."""
+        raise NotImplementedError
+
+    def read(self, position: Any) -> Iterator[Record | Position]:
+        progress = msgspec.convert(position or {}, Progress)
+        since = progress.sent[-1][0] - self._restated if progress.sent else None
+        readings: Sequence[Reading] = ()
+        failure = None
+        try:
+            if now() >= progress.resting:
+                readings = self.readings(since)
+        except InputError as error:
+            if position is None:
+                raise
+            # The gates go on, so that the other experts still publish.
+            failure = error
+            progress.resting = now() + getattr(error, "pause", 0)
+        readings = [reading for reading in readings if since is None or reading.start >= since]
+        progress.step = self._step or progress.step or _natural_step(readings)
+        found, moment = curves(readings, progress.step, self.timezone), now()
+        outcomes = list(self._outcomes(found, progress, moment))
+        rounds = list(self._rounds(found, progress, moment))
+        # The sort is stable, so at one instant forecasts come before outcomes.
+        yield from sorted(rounds + outcomes, key=lambda record: record.at or datetime.max)
+        yield Position(msgspec.to_builtins(progress))
+        if failure:
+            raise failure
+
+    def _outcomes(self, found: Curves, progress: Progress, moment: int) -> Iterator[Record]:
+        sent = dict(progress.sent)
+        for start, value in found["demand"].items():
+            if sent.get(start) != value:
+                sent[start] = value
+                features = _temperature(found, start)
+                if self.expert and start in found["forecast"]:
+                    features[f"forecast:{self.expert}"] = found["forecast"][start]
+                yield Outcome(
+                    series=self.series,
+                    target=as_datetime(start),
+                    value=value,
+                    features=features,
+                    at=as_datetime(min(start + progress.step + self._delay, moment)),
+                )
+        oldest = max(sent, default=0) - self._restated
+        progress.sent = sorted(item for item in sent.items() if item[0] >= oldest)
+
+    def _rounds(self, found: Curves, progress: Progress, moment: int) -> Iterator[Record]:
+        end = max([*found["forecast"], *(start for start, _ in progress.sent)], default=moment)
+        archive = moment - end > _STALE
+        until = end + progress.step if archive else moment + _AHEAD
+        if progress.opened is None:
+            first = min([*found["demand"], *found["forecast"]], default=moment)
+            after = first - 2 * DAY if first < moment else moment
+        else:
+            # A round that was missed opens late, but never for an interval that has begun.
+            first, after = moment, max(min(progress.opened, moment), moment - 2 * DAY)
+        last = end if archive else until + 2 * DAY
+        pending, progress.pending = dict(progress.pending), []
+        for cutoff, starts in self._schedule.packs(after, until, progress.step):
+            targets = [start for start in starts if first <= start <= last]
+            values = [(found["forecast"].get(t), found["temperature"].get(t)) for t in targets]
+            checksum = zlib.crc32(msgspec.json.encode(values))
+            if cutoff in pending and not any(v is not None for pair in values for v in pair):
+                checksum = pending[cutoff]
+            if pending.get(cutoff) != checksum:
+                yield from self._pack(found, cutoff, targets, as_datetime(min(cutoff, moment)))
+            if cutoff > moment:
+                progress.pending.append((cutoff, checksum))
+        progress.opened = max(until, progress.opened or until)
+
+    def _pack(
+        self, found: Curves, cutoff: int, targets: list[int], at: datetime
+    ) -> Iterator[Record]:
+        common: dict[str, Any] = {"series": self.series, "cutoff": as_datetime(cutoff), "at": at}
+        for start in targets:
+            yield Request(target=as_datetime(start), features=_temperature(found, start), **common)
+        for start in targets:
+            if self.expert and (value := found["forecast"].get(start)) is not None:
+                yield Forecast(expert=self.expert, target=as_datetime(start), value=value, **common)
+
+
+class Gates(GridFeed):
+    """Opens day-ahead and intraday rounds for a series whose data come some other way."""
+
+    name = "gates"
+    examples = ({}, {"gate": False, "intraday": ["06:00", "18:00"], "step": "15m"})
+
+    def readings(self, since: int | None) -> Sequence[Reading]:
+        return ()
+
+
+def _temperature(found: Curves, start: int) -> dict[str, float]:
+    return {"temperature": found["temperature"][start]} if start in found["temperature"] else {}
+
+
+def _natural_step(readings: Sequence[Reading]) -> int:
+    longest = max((reading.length for reading in readings), default=HOUR)
+    if longest > HOUR:
+        raise InputError(f"the data are {duration_text(longest)} apart, and 1h is the most")
+    return next(step for step in STEPS if step >= longest)
