@@ -61,15 +61,13 @@ class Defensive(Supermartingale):
         shared = [game.name, *map(self._canonical, self._further_losses())]
         self.loss_names = names = tuple(dict.fromkeys([*shared, *sorted(own.values())]))
         self.games = games = [self._checked(game), *map(self._further_game, names[1:])]
-        self.terms, self.needs_range = len(games), True
-        self.rates = np.array([member.mixable_eta for member in games])
+        self.set_terms([member.mixable_eta for member in games])
         self.shares = np.array(
             [[own[e] == n if e in own else n in shared for e in self.experts] for n in names], float
         )
         self.proper = np.array([member.proper for member in games], float)
         self.widths = np.array([member.width for member in games], float)
         self.lows, self.highs = np.array([range_of(member) for member in games]).T.copy()
-        self.low, self.high = range_of(game)
         self.extra_names = () if game.proper else ("probability",)
         self.brier_term, self.log_term = (
             next((m for m, member in enumerate(games) if known(member)), -1)
@@ -113,7 +111,7 @@ class Defensive(Supermartingale):
         self.defend(advice, 0.0 if self.classes == 2 else 1 / self.classes, 1.0)
 
     @kernel
-    def imbalance(self, point: float) -> float:
+    def move_to(self, point: float) -> None:
         """The path is the probability of outcome 1, or with more classes, the squared length."""
         belief = self.belief
         if self.classes == 2:
@@ -129,10 +127,13 @@ class Defensive(Supermartingale):
             for y in range(self.classes):
                 self.ours[m, y] = self._loss(m, self.move, y)
         fill(self.extras, belief[1])
+
+    @kernel
+    def imbalance(self, point: float) -> float:
         if self.classes == 2:
-            return self.growth(0) - self.growth(1)
+            return float(self.growths[0] - self.growths[1])
         for y in range(self.classes):
-            point -= belief[y] ** 2
+            point -= self.belief[y] ** 2
         return point
 
     @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mixable.api import Advice, Constant, Guarantee, Vector, kernel
-from mixable_aggregators.probes import is_square, range_of
+from mixable_aggregators.probes import is_square
 from mixable_aggregators.squint import Rates
 from mixable_aggregators.supermartingale import Supermartingale
 
@@ -30,11 +30,9 @@ class MixedSupermartingale(Supermartingale):
         if not is_square(self.game):
             raise self.refuse(f'it needs the square game, not {self.game.name}; use "defensive"')
         self.game.default_eta()
-        self.low, self.high = range_of(self.game)
-        self.terms, self.classes = self.grid + 2, 2
-        self.needs_range, self.extra_names = True, ("decision",)
         grid = 0.5 ** np.arange(self.grid)
-        self.rates = np.array([self.game.mixable_eta, 1.0, *grid])
+        self.set_terms([self.game.mixable_eta, 1.0, *grid])
+        self.classes, self.extra_names = 2, ("decision",)
         self.allowances = np.array([0.0, 0.0, *grid / 2])
         named = np.array([expert in self.deciders for expert in self.experts])
         self.shares = np.zeros((self.terms, len(self.experts)))
@@ -46,7 +44,7 @@ class MixedSupermartingale(Supermartingale):
         self.defend(advice, 0.0, 2.0)
 
     @kernel
-    def imbalance(self, point: float) -> float:
+    def move_to(self, point: float) -> None:
         """The path raises the probability to 1/2, then the decision to 1, then the probability."""
         decision = min(max(point - 0.5, 0.0), 1.0)
         probability = point - decision
@@ -56,7 +54,6 @@ class MixedSupermartingale(Supermartingale):
             self.ours[0, y] = (self.forecast[0] - (self.high if y else self.low)) ** 2
             for m in range(1, self.terms):
                 self.ours[m, y] = abs(decision - y) - self.allowances[m]
-        return self.growth(0) - self.growth(1)
 
     @kernel
     def score_experts(self, advice: Advice) -> None:

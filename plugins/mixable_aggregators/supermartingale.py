@@ -13,23 +13,17 @@ from mixable.api import (
     Scratch,
     State,
     Vector,
-    helper,
+    fill,
     kernel,
     log_sum_exp,
     softmax,
 )
+from mixable_aggregators.probes import range_of
 from mixable_aggregators.remarks import REVISED
+from mixable_aggregators.roots import begin_search, narrow
 
 # A round may raise the log of the sum by this much, which the bounds then include.
 _TOLERANCE = 1e-7
-
-
-@helper
-def _log_add(first: float, second: float) -> float:
-    top = max(first, second)
-    if np.isinf(top):
-        return top
-    return float(top + np.log1p(np.exp(min(first, second) - top)))
 
 
 class Supermartingale(Aggregator):
@@ -45,6 +39,7 @@ class Supermartingale(Aggregator):
     terms = Constant(int)
     classes = Constant(int)
     rates = Constant(Vector)
+    ones = Constant(Vector)
     # [terms, experts]. An expert is not evaluated under a term where it has 0.
     shares = Constant(Matrix)
     # The two outcomes of a game of numbers. One in between counts as a mix of the two.
@@ -69,39 +64,49 @@ class Supermartingale(Aggregator):
     masses = Scratch("terms", "classes")
     leads = Scratch("experts")
     totals = Scratch("terms")
+    # What each outcome would add to the log of the sum, if we lost `ours`.
+    growths = Scratch("classes")
     chances = Scratch("classes")
+
+    def set_terms(self, rates: list[float]) -> None:
+        self.terms, self.rates, self.ones = len(rates), np.array(rates), np.ones(len(rates))
+        self.low, self.high = range_of(self.game)
+        self.needs_range = True
 
     @kernel
     def score_experts(self, advice: Advice) -> None:
         """Write `theirs` for those awake."""
 
     @kernel
+    def move_to(self, point: float) -> None:
+        """Write `ours` and the forecast for a point of the path."""
+
+    @kernel
     def imbalance(self, point: float) -> float:
-        """Write `ours`, and the forecast, for a point of the path. The result rises along it."""
-        return 0.0
+        """Rises along the path, and is 0 where the forecast is safest."""
+        return float(self.growths[0] - self.growths[1])
 
     @kernel
     def defend(self, advice: Advice, start: float, end: float) -> None:
         self._weigh(advice)
-        below, above = self._bracket(start, end)
-        if below != above:
-            # Where floats are sparse, one neighbour of the root can be far safer than the other.
-            self.imbalance(below)
-            worst = self._worst_growth()
-            self.imbalance(above)
-            if worst < self._worst_growth():
-                self.imbalance(below)
-        self.certificate = self._worst_growth()
+        search, point = begin_search(start, end), start
+        while True:
+            self.move_to(point)
+            self.certificate = self._find_growths()
+            search, following = narrow(search, point, self.imbalance(point), self.certificate)
+            if following == point:
+                return
+            point = following
 
     @kernel
     def _weigh(self, advice: Advice) -> None:
         self.score_experts(advice)
-        total = self._sum_terms(advice)
-        self.all_ruined = total == -np.inf
-        if self.all_ruined:
+        for ruined in (False, True):
+            self.all_ruined = ruined
             total = self._sum_terms(advice)
-        for i in range(len(self.weights)):
-            self.weights[i] = 0.0
+            if total > -np.inf:
+                break
+        fill(self.weights, 0.0)
         for m in range(self.terms):
             weights, leads = self.evaluators[m], self.leads
             for y in range(self.classes):
@@ -123,64 +128,24 @@ class Supermartingale(Aggregator):
 
     @kernel
     def _sum_terms(self, advice: Advice) -> float:
-        total = -np.inf
         for m in range(self.terms):
             for i in range(len(self.leads)):
                 self.evaluators[m, i] = advice.confidence[i] * self.prior[i] * self.shares[m, i]
                 self.leads[i] = self._lead(m, i)
             self.totals[m] = log_sum_exp(self.evaluators[m], self.leads)
-            total = _log_add(total, self.totals[m])
-        return total
+        return log_sum_exp(self.ones, self.totals)
 
     @kernel
-    def growth(self, outcome: int) -> float:
-        """What an outcome would add to the log of the sum, if we lost `ours`."""
-        top = -np.inf
-        for m in range(self.terms):
-            mass = self.masses[m, outcome]
-            self.totals[m] = (
-                mass + self.rates[m] * self.ours[m, outcome] if mass > -np.inf else mass
-            )
-            top = max(top, self.totals[m])
-        if np.isinf(top):
-            return top
-        total = 0.0
-        for m in range(self.terms):
-            total += np.exp(self.totals[m] - top)
-        return float(top + np.log(total))
-
-    @kernel
-    def _worst_growth(self) -> float:
+    def _find_growths(self) -> float:
+        """Write `growths`, and return the largest."""
         worst = -np.inf
         for y in range(self.classes):
-            growth = self.growth(y)
+            for m in range(self.terms):
+                mass = self.masses[m, y]
+                self.totals[m] = mass + self.rates[m] * self.ours[m, y] if mass > -np.inf else mass
+            self.growths[y] = growth = log_sum_exp(self.ones, self.totals)
             worst = growth if growth > worst or np.isnan(growth) else worst
         return worst
-
-    @kernel
-    def _bracket(self, below: float, above: float) -> tuple[float, float]:
-        """Close in on the root by the Illinois rule. If it is hit, it was the last point tried."""
-        at_below = self.imbalance(below)
-        if not at_below < 0.0:
-            return below, below
-        at_above, side = self.imbalance(above), 0
-        if not at_above > 0.0:
-            return above, above
-        # Enough to reach the smallest float by halving, which is the way past infinite values.
-        for step in range(1200):
-            point = below + (above - below) * (at_below / (at_below - at_above))
-            if step > 40 or not below < point < above:
-                point = below + (above - below) / 2
-            if not below < point < above:
-                break
-            value = self.imbalance(point)
-            if abs(value) < 1e-14:
-                return point, point
-            if value < 0.0:
-                below, at_below, at_above, side = point, value, at_above / (1 + (side < 0)), -1
-            else:
-                above, at_above, at_below, side = point, value, at_below / (1 + (side > 0)), 1
-        return below, above
 
     @kernel
     def learn(self, advice: Advice, outcome: Vector) -> bool:
