@@ -66,7 +66,7 @@ class Advisers:
     """Stands in front of one partition's rounds. What models know is part of its state."""
 
     def __init__(self, models: Models, rounds: Partition, state: dict[bytes, bytes]) -> None:
-        """Takes its own entries out of `state`. Those of models no longer configured stay stored."""
+        """Takes its own entries out of `state`. Those of former models stay in the log."""
         self._models, self._rounds = models, rounds
         self._journals: dict[bytes, Journal] = {}
         self._memories: dict[bytes, Memory] = {}
@@ -182,7 +182,7 @@ class Advisers:
             turns.append(
                 self._models.call(runner, runner.turn, series.name, memory, lessons, question)
             )
-        return await asyncio.gather(*turns)
+        return list(await asyncio.gather(*turns))
 
     def _journal(self, series: Series) -> Journal:
         """The series' journal, about to be changed."""
