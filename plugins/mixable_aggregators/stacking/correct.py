@@ -8,7 +8,13 @@ from mixable.api import Advice, Guarantee, Member, Positive, Scratch, State, Vec
 from mixable_aggregators.stacking.arithmetic import add_scaled, clip
 from mixable_aggregators.stacking.calendar import Days
 from mixable_aggregators.stacking.clues import COLUMNS, DISTANCE, FIRST_EXPERT, Clues, clue_rows
-from mixable_aggregators.stacking.members import UNGUARDED, Wrapper, require_single_numbers, teach
+from mixable_aggregators.stacking.members import (
+    UNGUARDED,
+    Wrapper,
+    admit,
+    require_single_numbers,
+    teach,
+)
 from mixable_aggregators.stacking.merge import Merge, merge_of
 from mixable_aggregators.stacking.ridge import Ridge, ridge_of
 from mixable_aggregators.stacking.seats import Seats, seats_for
@@ -66,15 +72,17 @@ class Correct(Wrapper):
         inner, clues, seats = self.inner, self.clues, self.seats
         self.days.stamp(advice.when)
         inner.predict(advice)
-        self.merge.propose(PLAIN, inner.weights, inner.forecast)
         clues.gather(advice, inner.forecast[0])
+        for i in range(len(self.tilt)):
+            self.tilt[i] = 0.0
+            if advice.confidence[i] and advice.forecasts[i, 0] < 0.0:
+                self.signed = 1.0
+        self._propose(PLAIN, advice, 0.0)
 
         size = seats.pool(clues.values, advice.confidence)
         correction = self.ridge.predict(advice.when, seats.pooled[:size])
         for i in range(len(self.tilt)):
             self.tilt[i] = self.ridge.blend[seats.first_clue(seats.seat[i]) + DISTANCE]
-            if advice.confidence[i] and advice.forecasts[i, 0] < 0.0:
-                self.signed = 1.0
         self._propose(STEADY, advice, correction)
 
         correction = self.tracker.predict(advice.when, clues.values)
@@ -87,10 +95,7 @@ class Correct(Wrapper):
     def _propose(self, index: int, advice: Advice, correction: float) -> None:
         value = self.clues.base + clip(correction, LARGEST_CORRECTION * self.clues.scale)
         self.corrected[0] = value if self.signed else max(value, 0.0)
-        if self.game.accepts_forecast(self.corrected):
-            self.game.prepare(self.corrected)
-        else:
-            self.corrected[0] = self.clues.base
+        admit(self.game, self.corrected, self.clues.base)
         # A step from the rule's forecast towards an expert's takes weight from the rule.
         taken = 0.0
         for i in range(len(self.tilt)):

@@ -21,9 +21,7 @@ from mixable.api import (
     kernel,
     log_sum_exp,
     softmax,
-    weighted_mean,
 )
-from mixable_aggregators.stacking.arithmetic import add_scaled
 from mixable_aggregators.stacking.members import Wrapper, masked, require_convex, teach
 
 
@@ -73,8 +71,14 @@ class Guard(Wrapper):
             self.shares[i] *= advice.confidence[i]
         softmax(self.shares, self.exponents)
         followed = self.shares[-1]
-        weighted_mean(self.shares[:-1], advice.forecasts, self.forecast)
-        add_scaled(self.forecast, followed, self.inner.forecast)
+        # Summed as differences, so that agreement leaves no rounding error to be learnt from.
+        for k in range(len(self.forecast)):
+            own, pull = self.inner.forecast[k], 0.0
+            for i in range(len(self.weights)):
+                pull += self.shares[i] * (advice.forecasts[i, k] - own)
+            self.forecast[k] = own + pull
+        # Rounding can cross quantiles, or carry a probability past 1.
+        self.game.prepare(self.forecast)
         for i in range(len(self.weights)):
             self.weights[i] = self.shares[i] + followed * self.inner.weights[i]
 

@@ -18,7 +18,7 @@ HOURS = 24
 # No error counts for more than this many typical ones.
 LARGEST_ERROR = 10.0
 # The limit on the log of how far an end may be stretched or shrunk.
-LARGEST_STRETCH = 12.0
+LARGEST_STRETCH = 5.0
 
 
 class Intervals(Wrapper):

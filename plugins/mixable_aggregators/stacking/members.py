@@ -7,6 +7,7 @@ from mixable.api import (
     Advice,
     Aggregator,
     AggregatorSpec,
+    Game,
     Guarantee,
     Member,
     Vector,
@@ -45,6 +46,15 @@ def teach(rule: Aggregator, advice: Advice, outcome: Vector) -> bool:
     learnt = rule.learn(advice, outcome)
     rule.close_pack()
     return learnt
+
+
+@helper
+def admit(game: Game, forecast: Vector, otherwise: float) -> None:
+    """Bring a corrected number back among the forecasts that the game allows."""
+    if game.accepts_forecast(forecast):
+        game.prepare(forecast)
+    else:
+        forecast[0] = otherwise
 
 
 @helper

@@ -19,6 +19,8 @@ from mixable.api import (
 from mixable_aggregators.stacking.arithmetic import add_scaled
 from mixable_aggregators.stacking.members import member_of, teach
 
+ROUNDING = 1e-13
+
 
 class Merge(Component):
     top = Member(Aggregator)
@@ -42,11 +44,33 @@ class Merge(Component):
 
     @kernel
     def decide(self, advice: Advice, weights: Vector, forecast: Vector) -> None:
+        largest = 0.0
+        for i in range(len(advice.confidence)):
+            if advice.confidence[i]:
+                for value in advice.forecasts[i]:
+                    largest = max(largest, abs(value))
+        for index in range(1, len(self.awake)):
+            self._snap(self.proposals[index], index, ROUNDING * largest)
         self.top.predict(self._as_advice(advice))
+        self._snap(self.top.forecast, len(self.awake), ROUNDING * largest)
         assign(forecast, self.top.forecast)
         fill(weights, 0.0)
         for index in range(len(self.awake)):
             add_scaled(weights, self.top.weights[index], self.makeup[index])
+
+    @kernel
+    def _snap(self, forecast: Vector, count: int, tolerance: float) -> None:
+        """Make `forecast` equal to any of the first `count` proposals that it all but equals.
+
+        Rules with no scale of their own would otherwise learn from the rounding errors.
+        """
+        for index in range(count):
+            distance = 0.0
+            for k in range(len(forecast)):
+                distance = max(distance, abs(forecast[k] - self.proposals[index, k]))
+            if distance <= tolerance:
+                assign(forecast, self.proposals[index])
+                return
 
     @kernel
     def learn(self, advice: Advice, outcome: Vector) -> None:

@@ -12,9 +12,10 @@ from mixable.api import (
     fill,
     kernel,
     normalise,
+    weighted_mean,
 )
 from mixable_aggregators.stacking.calendar import Days
-from mixable_aggregators.stacking.members import require_single_numbers
+from mixable_aggregators.stacking.members import admit, require_single_numbers
 
 # The running moments kept for each expert: of its forecast x, and of its error e.
 MASS, MEAN_X, MEAN_E, VARIANCE_X, COVARIANCE, VARIANCE_E = range(6)
@@ -61,7 +62,10 @@ class Recalibrate(Aggregator):
             if self.weights[i]:
                 error = moments[MEAN_E] + self._slope(moments) * (forecast - moments[MEAN_X])
                 total += self.weights[i] * (forecast + error)
+        weighted_mean(self.weights, advice.forecasts, self.forecast)
+        plain = self.forecast[0]
         self.forecast[0] = total
+        admit(self.game, self.forecast, plain)
 
     @kernel
     def _slope(self, moments: Vector) -> float:
