@@ -1,4 +1,6 @@
+import copy
 import math
+import pickle
 from datetime import UTC, date, datetime
 
 import numpy as np
@@ -158,6 +160,15 @@ def test_saved_state_resumes_bit_for_bit_with_its_open_rounds(tmp_path):
         resumed.save(path)
         resumed = Mixer.load(path)
     assert (resumed.weights, resumed.regret()) == (unbroken.weights, unbroken.regret())
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda mixer: pickle.loads(pickle.dumps(mixer))])
+def test_a_copy_goes_its_own_way(clone):
+    mixer = Mixer(UNIT, "aa")
+    mixer.predict(ADVICE, 0)
+    twin = clone(mixer)
+    twin.learn(1.0, 0)
+    assert twin.weights["high"] > mixer.weights["high"] == 0.5
 
 
 @pytest.mark.parametrize(

@@ -251,9 +251,16 @@ class Mixer:
 
     def save(self, path: str | os.PathLike[str], *, series: str = "default") -> None:
         """Write the whole state, open rounds included. The file is replaced atomically."""
+        write_snapshot(self._snapshot(series), Path(path))
+
+    def _snapshot(self, series: str) -> Snapshot:
         book = self._book
-        snapshot = Snapshot.of(book.recipe, book.timezone, {series: save_series(book)})
-        write_snapshot(snapshot, Path(path))
+        return Snapshot.of(book.recipe, book.timezone, {series: save_series(book)})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copies, and other processes, get the state the way a file does."""
+        recipe = self._book.recipe
+        return self._restored, (self._snapshot(""), "", recipe.game, recipe.aggregator)
 
     @classmethod
     def load(
@@ -271,6 +278,16 @@ class Mixer:
         if series is None or series not in snapshot.series:
             names = ", ".join(map(repr, list(snapshot.series)[:10]))
             raise StateError(f"{path}: choose `series` from {names}")
+        return cls._restored(snapshot, series, game, aggregator)
+
+    @classmethod
+    def _restored(
+        cls,
+        snapshot: Snapshot,
+        series: str,
+        game: GameSpec | None,
+        aggregator: AggregatorSpec | None,
+    ) -> Self:
         mixer = cls(
             game or snapshot.recipe["game"],
             aggregator or snapshot.recipe["aggregator"],

@@ -167,6 +167,14 @@ def test_an_expired_round_takes_no_outcome_and_is_never_published_again():
     assert regret_report(service.book.learner).counts["expired"] == 1
 
 
+def test_an_expired_round_stays_closed_while_its_target_has_others():
+    service = Service(expire_rounds=1)
+    for cutoff in (1, 2, 1):
+        service.forecast("a", 5, 10, cutoff=cutoff)
+        service.idle(MINUTE)
+    assert [record["cutoff"] for record in service.merged] == [1, 2]
+
+
 def test_integer_targets_in_sequence_are_never_forecast_twice_but_random_ones_are_all_served():
     in_sequence = [step + lead for step in range(0, 200, 2) for lead in (1, 0)]
     shuffled = random.Random(0).sample(range(10**6), 200)

@@ -7,11 +7,12 @@ import numpy as np
 
 from mixable.analysis import walk
 from mixable.analysis.events import events_of
+from mixable.analysis.handover import fill_book
 from mixable.analysis.resume import Resumed, resume
-from mixable.analysis.schedule import NO_ROUND, cutoff_of, target_key
+from mixable.analysis.schedule import NO_ROUND
 from mixable.analysis.tables.table import Integers, Table
 from mixable.errors import ConfigError, InputError
-from mixable.learning.book import Book, Ticket
+from mixable.learning.book import Book
 from mixable.learning.desk import checked
 from mixable.learning.learner import Learner
 from mixable.learning.recipe import Recipe
@@ -164,45 +165,16 @@ class Replay:
         table, events = self._run.table, self._events
         ends = _ends(table.series[events.first_round], len(table.series_names))
         for index, name in enumerate(table.series_names):
-            reports = events.reports[ends[index] : ends[index + 1]]
-            series[name] = save_series(self._book(index, reports))
+            book, (first, issued) = Book(self.recipe, self.timezone), self._issued[index]
+            book.kind, book.learner = table.target_kind, self.learners[index]
+            book.issued = first + len(issued)
+            reports, before = (
+                events.reports[ends[index] : ends[index + 1]],
+                self._run.books.get(index),
+            )
+            fill_book(book, before, table, events, self._marks.slot, issued, reports)
+            series[name] = save_series(book)
         return Snapshot.of(self.recipe, self.timezone, series)
-
-    def _book(self, series: int, reports: Integers) -> Book:
-        table, events, (first, issued) = self._run.table, self._events, self._issued[series]
-        book, before = Book(self.recipe, self.timezone), self._run.books.get(series)
-        book.kind, book.learner = table.target_kind, self.learners[series]
-        book.issued = first + len(issued)
-        slots = np.where(issued == NO_ROUND, walk.ASLEEP, self._marks.slot[issued])
-        for place in np.flatnonzero(slots >= 0).tolist():
-            round_ = issued[place]
-            key, expires = (
-                target_key(table, round_),
-                int(events.expires[round_]) if events.timed else 0,
-            )
-            book.file(
-                Ticket(key, cutoff_of(table, round_), first + place, int(slots[place]), expires)
-            )
-            if before and (entry := before.targets.get(key)):
-                book.targets[key].reported, book.targets[key].outcome = (
-                    entry.reported,
-                    entry.outcome,
-                )
-        recent = np.isin(
-            table.target[events.first_round[reports]], table.target[issued[slots >= 0]]
-        )
-        for report in reports[recent].tolist():
-            entry = book.targets[target_key(table, events.first_round[report])]
-            value = table.outcomes.value[report]
-            entry.reported = True
-            entry.outcome = value.item() if len(value) == 1 else tuple(value.tolist())
-        gone = table.target[issued[slots == walk.DONE]].tolist()
-        if before and before.forgotten is not None:
-            gone.append(before.forgotten)
-        book.unordered = bool(before and before.unordered)
-        if book.kind != "text" and not book.unordered:
-            book.forgotten = max(gone, default=None)
-        return book
 
 
 def _ends(series: Integers, count: int) -> list[int]:

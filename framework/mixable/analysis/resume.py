@@ -1,5 +1,6 @@
 """Going on from saved state: its rounds become rows of the table that are issued already."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
@@ -41,10 +42,18 @@ def resume(table: Table, recipe: Recipe, timezone: ZoneInfo, start: Snapshot) ->
                 reported[round_] = entry.reported
                 if ticket := entry.ticket(cutoff_of(table, round_)):
                     slots[round_], rounds[series, ticket.serial] = ticket.slot, round_
+                elif cutoff_of(table, round_) in entry.ticketless:
+                    slots[round_] = walk.DONE
                 elif entry.reported:
                     slots[round_] = walk.LATE
             elif book.forgotten is not None and int(key) <= book.forgotten:
                 slots[round_] = walk.DONE
+    for series, book in books.items():
+        if book.forgotten is None and 0 < len(book.tickets) < book.issued:
+            oldest = book.tickets[min(book.tickets)]
+            row = rounds.get((series, oldest.serial))
+            if (due := oldest.cutoff if row is None else int(table.due[row])) is not None:
+                slots[_before(table, series, due, oldest) & (slots == walk.WAITING)] = walk.DONE
     absent = [
         (series, ticket)
         for series, book in books.items()
@@ -66,6 +75,14 @@ def resume(table: Table, recipe: Recipe, timezone: ZoneInfo, start: Snapshot) ->
     return Resumed(
         table, books, np.append(slots, [t.slot for _, t in absent]).astype(np.int64), issued, news
     )
+
+
+def _before(table: Table, series: int, due: int, ticket: Ticket) -> np.ndarray:
+    """Ids in no order cannot say that they have expired, but their place in the table does."""
+    target = ticket.target
+    place = bisect_left(table.target_names, target) if isinstance(target, str) else target
+    earlier = (table.due < due) | ((table.due == due) & (table.target < place))
+    return np.asarray(earlier & (table.series == series))
 
 
 def _books(table: Table, recipe: Recipe, timezone: ZoneInfo, start: Snapshot) -> dict[int, Book]:

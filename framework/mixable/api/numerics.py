@@ -71,7 +71,9 @@ def softmax(weights: Vector, exponents: Vector) -> bool:
     if top > -np.inf:
         for i in range(len(weights)):
             if weights[i] > 0.0:
-                weights[i] *= np.exp(exponents[i] - top)
+                # Underflow must not silence an expert who may be the only one with a finite loss.
+                floor = 1e-300 if exponents[i] > -np.inf else 0.0
+                weights[i] = max(weights[i] * np.exp(exponents[i] - top), floor)
     normalise(weights, weights)
     return top > -np.inf
 

@@ -54,8 +54,8 @@ class Target(msgspec.Struct, gc=False):
     # Whether an outcome has come, even one since withdrawn. No forecast counts after that.
     reported: bool = False
     outcome: Value | None = None
-    # The cutoffs of rounds in which nobody was awake.
-    blanks: tuple[int | None, ...] = ()
+    # The cutoffs of closed rounds that have no ticket: nobody was awake, or it has expired.
+    ticketless: tuple[int | None, ...] = ()
 
     def ticket(self, cutoff: int | None) -> Ticket | None:
         return next((ticket for ticket in self.tickets if ticket.cutoff == cutoff), None)
@@ -226,8 +226,8 @@ class Book:
     def _record_blank(self, round_: Round) -> None:
         self.kind = round_.kind
         entry = self.entry(round_.target)
-        if round_.cutoff not in entry.blanks:
-            entry.blanks += (round_.cutoff,)
+        if round_.cutoff not in entry.ticketless:
+            entry.ticketless += (round_.cutoff,)
         self.linger(round_.target, round_.made)
 
     def linger(self, target: Key, now: int) -> None:
@@ -273,6 +273,7 @@ class Book:
 
     def _expire_ticket(self, ticket: Ticket, now: int) -> None:
         self.cancel(ticket, expired=True)
+        self.targets[ticket.target].ticketless += (ticket.cutoff,)
         self._forget_if_unused(ticket.target, now)
 
     def _stop_lingering(self, target: Key, now: int) -> None:

@@ -50,7 +50,7 @@ class SavedTarget(msgspec.Struct, array_like=True):
     target: Key
     reported: bool
     outcome: Value | None
-    blanks: tuple[int | None, ...]
+    ticketless: tuple[int | None, ...]
     # Its place in the queue of targets with no ticket to keep them, and when it is due.
     lingering: tuple[int, int] | None
     tickets: list[SavedTicket]
@@ -98,7 +98,7 @@ def save_target(book: Book, target: Key) -> SavedTarget:
         if learner
     ]
     lingering = book.lingering.get(target)
-    return SavedTarget(target, entry.reported, entry.outcome, entry.blanks, lingering, tickets)
+    return SavedTarget(target, entry.reported, entry.outcome, entry.ticketless, lingering, tickets)
 
 
 def restore_book(book: Book, saved: SavedBook, targets: Iterable[SavedTarget]) -> None:
@@ -111,7 +111,7 @@ def restore_book(book: Book, saved: SavedBook, targets: Iterable[SavedTarget]) -
     book.kind, book.issued, book.forgotten = saved.kind, saved.issued, saved.forgotten
     tickets, lingering = [], []
     for item in targets:
-        book.targets[item.target] = Target([], item.reported, item.outcome, item.blanks)
+        book.targets[item.target] = Target([], item.reported, item.outcome, item.ticketless)
         tickets += [(ticket, item.target) for ticket in item.tickets]
         if item.lingering:
             lingering.append((item.lingering, item.target))

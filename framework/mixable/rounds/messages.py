@@ -24,6 +24,8 @@ class Item(msgspec.Struct, gc=False):
     spelling: int | str
     value: Any
     confidence: float
+    # Its index in `targets`.
+    place: int = 0
 
 
 class Message(msgspec.Struct, gc=False):
@@ -113,6 +115,6 @@ def _items(record: Any, timezone: ZoneInfo) -> list[Item]:
         problem = "`targets` comes without `target`, and with equally long lists that are not empty"
         raise BadRecord("bad-field", problem)
     return [
-        Item(*identify(target, timezone), target, value, trust)
-        for target, value, trust in zip(record.targets, values, confidences, strict=True)
+        Item(*identify(target, timezone), target, values[place], confidences[place], place)
+        for place, target in enumerate(record.targets)
     ]

@@ -41,10 +41,15 @@ class OutcomeRecord(Record, kw_only=True):
     value: Value | UnsetType = UNSET
     values: list[Value] | None = None
     withdrawn: bool = False
+    # What models are told of the target, over and above its requests' features.
+    features: dict[str, Any] = {}
 
 
 class RequestRecord(RoundRecord, kw_only=True):
-    """Opens a round, which then publishes a record even if nobody answers."""
+    """Opens a round, which then publishes a record even if nobody answers.
+
+    With `targets`, a feature that is an equally long list gives one value to each.
+    """
 
     features: dict[str, Any] = {}
 

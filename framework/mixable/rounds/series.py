@@ -168,7 +168,10 @@ class Series:
             return
         round_ = round_ or self._open_round(message, item)
         round_.requested = True
-        round_.features.update(message.record.features)
+        count = len(message.record.targets or ())
+        for name, value in message.record.features.items():
+            one_each = count and isinstance(value, list) and len(value) == count
+            round_.features[name] = value[item.place] if one_each else value
         self.agenda.changed.add(item.target)
 
     def _find_round(self, message: Message, item: Item) -> OpenRound | None:
@@ -182,7 +185,7 @@ class Series:
             return False
         if entry.reported or (message.cutoff is None and message.wait is None):
             return True
-        return message.cutoff in entry.blanks or entry.ticket(message.cutoff) is not None
+        return message.cutoff in entry.ticketless or entry.ticket(message.cutoff) is not None
 
     def _open_round(self, message: Message, item: Item) -> OpenRound:
         if len(self.agenda) >= (limit := self.context.settings.max_open_rounds):

@@ -10,7 +10,7 @@ import numpy as np
 
 from mixable.analysis.schedule import awake, cutoff_of, order_by
 from mixable.analysis.tables.table import Table
-from mixable.rounds.records import ForecastRecord, OutcomeRecord
+from mixable.rounds.records import ForecastRecord, OutcomeRecord, RequestRecord
 from mixable.sending.writing import Outgoing
 from mixable.times import NO_TIME, as_datetime, instant_text
 
@@ -22,10 +22,14 @@ class TableRecords:
 
     The records carry that time as `at`, so the service closes each round exactly when the
     backtest does. `now` anchors a table with no times, and stands in for times yet to come.
+    With `requests`, every row also opens its round and gives it its features, for models.
     """
 
-    def __init__(self, table: Table, timezone: ZoneInfo, now: int) -> None:
+    def __init__(
+        self, table: Table, timezone: ZoneInfo, now: int, *, requests: bool = False
+    ) -> None:
         self._table, self._timezone = table, timezone
+        self._requests = requests
         self._awake = awake(table)
         count, outcomes = len(table.due), table.outcomes
         # Events are the rounds, and then the reports.
@@ -59,9 +63,7 @@ class TableRecords:
             rounds = (event for event in events if event < count)
             for cutoff, pack in groupby(rounds, lambda round_: cutoff_of(table, round_)):
                 for part in self._parts(list(pack)):
-                    records += (
-                        ("forecasts", series, p) for p in self._forecasts(part, cutoff, common)
-                    )
+                    records += self._openings(part, cutoff, common)
             for part in self._parts([event - count for event in events if event >= count]):
                 targets = [self._target(round_) for round_ in table.outcomes.round[part].tolist()]
                 body = _body(targets, table.outcomes.value[part])
@@ -72,7 +74,7 @@ class TableRecords:
         size = self._per_record
         return (items[start : start + size] for start in range(0, len(items), size))
 
-    def _forecasts(self, rounds: list[int], cutoff: int | None, common: Any) -> Iterator[bytes]:
+    def _openings(self, rounds: list[int], cutoff: int | None, common: Any) -> Iterator[Outgoing]:
         table = self._table
         terms = dict(common)
         if cutoff is not None:
@@ -82,6 +84,10 @@ class TableRecords:
             # With no time to close at, the round closes as soon as this instant is over.
             terms["wait"] = 0
         targets = [self._target(round_) for round_ in rounds]
+        if self._requests:
+            features = {name: column[rounds].tolist() for name, column in table.features.items()}
+            request = RequestRecord(**terms, targets=targets, features=features)
+            yield "requests", request.series, _encode(request)
         forecasts, present = table.forecasts[rounds], self._awake[rounds]
         for column in np.flatnonzero(present.any(axis=0)).tolist():
             kept = np.flatnonzero(present[:, column])
@@ -90,7 +96,8 @@ class TableRecords:
                 confidence = table.confidence[rounds, column][kept].tolist()
                 if min(confidence) < 1:
                     body["confidence"] = confidence if len(kept) > 1 else confidence[0]
-            yield _encode(ForecastRecord(expert=table.experts[column], **terms, **body))
+            forecast = ForecastRecord(expert=table.experts[column], **terms, **body)
+            yield "forecasts", forecast.series, _encode(forecast)
 
     def _target(self, round_: int) -> int | str:
         table, target = self._table, int(self._table.target[round_])
