@@ -48,7 +48,6 @@ def signal_self(name):
 
 def slow(seconds):
     """Each record takes this long, so that a small input spans many commits."""
-    task._SLICE_RECORDS = 25
 
     @around([partition.Partition], "apply")
     def _(apply, *args):

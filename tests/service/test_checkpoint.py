@@ -9,7 +9,7 @@ from mixable.errors import BadRecord, StateError
 from mixable.limits import RECORD_BYTES
 from mixable.service import checkpoint
 from mixable.service.checkpoint import CHECKPOINT, Checkpoint, Chunker, take_checkpoint
-from mixable.service.merge import Cursor
+from mixable.service.positions import Cursor
 from mixable.service.rejects import Rejected, dead_letter
 from mixable.transports.contract import Stored
 from mixable.transports.sqlite.records import Row

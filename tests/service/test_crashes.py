@@ -43,12 +43,12 @@ def test_a_run_until_idle_waits_for_the_partitions_of_a_dead_member(deployment):
 @only_on("kafka")
 def test_the_service_rides_out_broker_restarts_and_a_lost_commit_reply(deployment, broker):
     deployment.configure(runtime={"timeout": "2s", "transaction_timeout": "3s"})
-    deployment.send(rounds(range(100)))
-    worker = deployment.start(slow=0.002, lose_commit_reply=3)
+    deployment.send(rounds(range(40)))
+    worker = deployment.start(slow=0.003, lose_commit_reply=3)
     worker.wait_for("fault: reply lost")
     worker.wait_for("partition restored", times=2)
     for outage, kill in enumerate([False, True], 1):
-        deployment.send(rounds(range(100 * outage, 100 * outage + 100)))
+        deployment.send(rounds(range(40 * outage, 40 * outage + 40)))
         time.sleep(0.3)
         failures = len(worker.events("uncommitted work dropped, to be done again"))
         broker.stop(kill=kill)

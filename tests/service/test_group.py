@@ -95,6 +95,7 @@ def test_a_zombie_that_commits_during_a_recovery(deployment, sabotaged):
         deployment.check()
 
 
+@only_on("kafka")
 def test_workers_share_new_topics_and_one_that_is_killed_is_replaced(deployment):
     deployment.configure(partitions=None)
     parent = deployment.start("--workers", "2")

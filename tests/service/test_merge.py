@@ -8,7 +8,8 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mixable.service.merge import Cursor, Merge, Pending, Probe
+from mixable.service.merge import Merge
+from mixable.service.positions import Cursor, Pending, Probe
 
 REQUESTS, FORECASTS, OUTCOMES = range(3)
 SIZE = 10

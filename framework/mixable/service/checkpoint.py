@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import msgspec
 
 from mixable.errors import StateError
-from mixable.service.merge import Cursor
+from mixable.service.positions import Cursor
 from mixable.transports.contract import INPUTS, Entry, Stored
 
 VERSION = 1

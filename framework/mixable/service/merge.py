@@ -8,50 +8,15 @@ has been read to where it ended at some moment after that head was fetched.
 
 from collections import deque
 from collections.abc import Sequence
-from typing import Any
+from operator import attrgetter
 
-import msgspec
-
+from mixable.service.positions import Cursor, Pending, Probe
 from mixable.transports.contract import INPUTS, Offsets
 
 _EACH = range(len(INPUTS))
 _NEVER = -(2**63)
 _FOREVER = 2**63
-
-
-class Pending(msgspec.Struct, gc=False):
-    """A record that has been read and not yet applied."""
-
-    series: str
-    time: int
-    input: int
-    offset: int
-    written: int
-    # On the same monotonic clock as a probe's `begun`.
-    fetched: int
-    size: int
-    message: Any
-    record: Any
-
-
-class Probe(msgspec.Struct, frozen=True):
-    """Where the inputs ended, asked for after the two clocks were read."""
-
-    begun: int
-    wall: int
-    ends: Offsets
-
-
-class Cursor(msgspec.Struct, frozen=True):
-    """How far one input has been applied: up to `read`, but for each series in `waiting`."""
-
-    read: int
-    # The offset of each series' first record that was read and not applied.
-    waiting: dict[str, int] = {}
-
-    @property
-    def resume(self) -> int:
-        return min(self.waiting.values(), default=self.read)
+_CAUGHT_UP = attrgetter("caught_up")
 
 
 class _Input:
@@ -66,6 +31,8 @@ class _Input:
         self.caught_up = _NEVER
         # The oldest probe not yet read to. Chasing the newest might never end.
         self.chasing: Probe | None = None
+        # The series that wait for this input to catch up.
+        self.blocked: dict[str, None] = {}
 
 
 class Merge:
@@ -80,10 +47,10 @@ class Merge:
         self._drained: int | None = None
         # When, and how many bytes, were fetched since the latest probe began.
         self._unprobed: list[tuple[int, int]] = []
-        # A pass looks at every series. One that may bend the order follows an ordinary one.
+        # The series left in this pass, and those for which something has changed since.
         self._unchecked: list[str] = []
-        self._changed = False
-        self._bending = False
+        self._touched: dict[str, None] = {}
+        self._bending = self._may_bend = False
 
     @property
     def size(self) -> int:
@@ -102,7 +69,7 @@ class Merge:
         """Take an input's next records, which with any that are unusable reach to `position`."""
         source = self._inputs[index]
         read, waiting = source.earlier.read, source.earlier.waiting
-        by_series = self._queues
+        by_series, touched = self._queues, self._touched
         size, written = 0, source.written
         for record in records:
             if record.offset < read and record.offset < waiting.get(record.series, read):
@@ -111,12 +78,13 @@ class Merge:
             if queues is None:
                 queues = by_series[record.series] = [deque() for _ in _EACH]
             queues[index].append(record)
+            touched[record.series] = None
             size += record.size
             if record.written > written:
                 written = record.written
         if size:
             self._unprobed.append((records[-1].fetched, size))
-        self._changed |= position > source.position
+        self._may_bend |= position > source.position
         source.size += size
         source.written = written
         source.position = position
@@ -149,20 +117,18 @@ class Merge:
         released: list[Pending] = []
         size = self.size
         while len(released) < most:
-            if not self._unchecked:
-                if not self._changed and (self._bending or released or size <= self._limit):
-                    break
-                self._bending, self._changed = not self._changed, False
-                self._unchecked = list(reversed(self._queues))
-                continue
-            series = self._unchecked[-1]
-            queues = self._queues[series]
-            self._release_from(queues, released, most, size)
-            if not any(queues):
-                del self._queues[series]
-            elif len(released) == most:
+            if not self._unchecked and not self._begin_pass(size > self._limit and not released):
                 break
-            self._unchecked.pop()
+            series = self._unchecked.pop()
+            queues = self._queues[series]
+            if awaited := self._release_from(queues, released, most, size):
+                awaited.blocked[series] = None
+            elif any(queues):
+                self._unchecked.append(series)
+            else:
+                del self._queues[series]
+                for source in self._inputs:
+                    source.blocked.pop(series, None)
         for record in released:
             self._inputs[record.input].size -= record.size
         return released
@@ -197,8 +163,11 @@ class Merge:
                 source.chasing = probe
                 return
             source.chasing = None
-            self._changed |= probe.begun > source.caught_up
-            source.caught_up = probe.begun
+            if probe.begun > source.caught_up:
+                source.caught_up = probe.begun
+                self._touched |= source.blocked
+                source.blocked = {}
+                self._may_bend = True
 
     def _released_to(self, ends: Offsets) -> bool:
         return all(self._inputs[i].position >= ends[i] for i in _EACH) and not any(
@@ -207,23 +176,35 @@ class Merge:
             for i in _EACH
         )
 
+    def _begin_pass(self, short_of_memory: bool) -> bool:
+        """Choose the series to look at. The order is bent only when nothing else will go."""
+        self._bending = not self._touched and short_of_memory and self._may_bend
+        if self._bending:
+            self._may_bend = False
+        names = self._queues if self._bending else self._touched
+        self._unchecked = [name for name in reversed(names) if name in self._queues]
+        self._touched = {}
+        return bool(self._unchecked)
+
     def _release_from(
         self, queues: list[deque[Pending]], released: list[Pending], most: int, size: int
-    ) -> None:
-        """Release one series' records, a run from one input at a time."""
+    ) -> _Input | None:
+        """Release a series' records, a run at a time. Returns the input it must wait for."""
         while heads := sorted([(queue[0].time, i) for i, queue in enumerate(queues) if queue]):
             index = heads[0][1]
             queue = queues[index]
             # The run ends at the next input's head. On a tie the lower input goes first.
             until = heads[1][0] + (index < heads[1][1]) if len(heads) > 1 else _FOREVER
             unheard = [self._inputs[i] for i in _EACH if not queues[i]]
-            known = min([source.caught_up for source in unheard], default=_FOREVER)
+            slowest = min(unheard, key=_CAUGHT_UP, default=None)
+            known = slowest.caught_up if slowest else _FOREVER
             while queue and (record := queue[0]).time < until:
                 if len(released) == most:
-                    return
+                    return None
                 if record.fetched >= known and not self._must_go(record, unheard, size):
-                    return
+                    return slowest
                 released.append(queue.popleft())
+        return None
 
     def _must_go(self, record: Pending, unheard: list[_Input], size: int) -> bool:
         """Short of memory, trust that what was written later does not come earlier."""

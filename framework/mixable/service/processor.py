@@ -9,7 +9,8 @@ import msgspec
 from mixable.config import Config
 from mixable.errors import BadRecord
 from mixable.service.checkpoint import CHECKPOINT, Chunker, take_checkpoint
-from mixable.service.merge import Merge, Pending
+from mixable.service.merge import Merge
+from mixable.service.positions import Pending
 from mixable.service.rejects import dead_letter
 from mixable.times import NO_TIME, duration
 from mixable.transports.contract import INPUTS, Entry, Record, Stored, Transaction

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 from mixable.config import Config
 from mixable.errors import MixableError
 from mixable.logs import log
-from mixable.service.merge import Probe
+from mixable.service.positions import Probe
 from mixable.service.task import PartitionTask
+from mixable.service.turns import Turns
 from mixable.transports import connect
 from mixable.transports.contract import Interrupted, Transport
 
@@ -58,6 +59,7 @@ class Service:
         self._interval = config.runtime.seconds("commit_interval")
         self._share: set[int] | None = None
         self._settled = asyncio.Event()
+        self._turns = Turns()
         self._stopping = False
 
     def unsettled(self) -> None:
@@ -107,6 +109,7 @@ class Service:
                 self._partitions,
                 self._new_rounds,
                 self._settled,
+                self._turns,
             )
 
     def _raise_failures(self, even_one: bool) -> None:

@@ -5,20 +5,20 @@ import random
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from mixable.config import Config
 from mixable.errors import MixableError, StateError
 from mixable.logs import log
-from mixable.service.merge import Probe
+from mixable.service.positions import Probe
 from mixable.service.processor import Bug, Processor
+from mixable.service.turns import LARGEST_SLICE, Turns, next_slice
 from mixable.transports.contract import Claim, Fenced, Fetched, Interrupted, Transport
 
 if TYPE_CHECKING:
     from mixable.rounds.partition import Partition
 
-# Work goes in slices, because heartbeats and the other partitions share the event loop.
-_SLICE_RECORDS = 500
 _TRANSACTION_BYTES = 32 * 2**20
 # However large the state, encoding it takes at most about a quarter of the time.
 _WORK_PER_SAVE = 3
@@ -39,6 +39,7 @@ class PartitionTask:
         partitions: int,
         new_rounds: Callable[[], "Partition"],
         settled: asyncio.Event,
+        turns: Turns,
     ) -> None:
         self.number = number
         # None while recovering.
@@ -50,6 +51,8 @@ class PartitionTask:
         self._partitions = partitions
         self._new_rounds = new_rounds
         self._settled = settled
+        self._turns = turns
+        self._slice = 1
         self._log = log.bind(partition=number)
         self._interval = config.runtime.seconds("commit_interval")
         self._probe: Probe | None = None
@@ -115,7 +118,7 @@ class PartitionTask:
         claim = self._transport.claim(self.number)
         try:
             processor = await self._recover(claim)
-            self._probe, self._idle_when_saved = None, False
+            self._probe, self._idle_when_saved, self._slice = None, False, 1
             self.processor = processor
             await self._work(claim, processor)
         finally:
@@ -149,32 +152,36 @@ class PartitionTask:
             self._wake.clear()
             if self._probe is not None:
                 processor.merge.probed(self._probe)
-            busy = False
-            while not self.stopping and processor.apply(_SLICE_RECORDS):
-                busy = True
+            while not self.stopping and await self._apply_slice(processor):
                 await self._commit_if_due(claim, processor)
-                await asyncio.sleep(0)
-            processor.advance()
+            await self._turns.take(processor.advance)
             await self._commit_if_due(claim, processor)
             if wanted := processor.merge.wanted():
                 await self._take_in(processor, await claim.fetch(wanted))
-            elif not busy:
+            else:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(self._interval):
                         await self._wake.wait()
         await self._finish_commit()
-        self._start_commit(claim, processor)
+        await self._start_commit(claim, processor)
         await self._finish_commit()
+
+    async def _apply_slice(self, processor: Processor) -> int:
+        applied, seconds = await self._turns.take(partial(processor.apply, self._slice))
+        if applied:
+            self._slice = next_slice(applied, seconds)
+        return applied
 
     async def _take_in(self, processor: Processor, batches: list[Fetched]) -> None:
         fetched, now = time.monotonic_ns(), time.time_ns() // 1000
         for batch in batches:
             records = batch.records
-            for start in range(0, len(records) or 1, _SLICE_RECORDS):
-                stop = start + _SLICE_RECORDS
-                position = records[stop].offset if stop < len(records) else batch.position
-                processor.take_in(batch.input, records[start:stop], position, fetched, now)
-                await asyncio.sleep(0)
+            for start in range(0, len(records) or 1, LARGEST_SLICE):
+                stop = start + LARGEST_SLICE
+                end = records[stop].offset if stop < len(records) else batch.position
+                await self._turns.take(
+                    partial(processor.take_in, batch.input, records[start:stop], end, fetched, now)
+                )
 
     async def _commit_if_due(self, claim: Claim, processor: Processor) -> None:
         """Work goes on while one transaction is in flight, until the next one is full."""
@@ -182,14 +189,11 @@ class PartitionTask:
         if self._committing and (full or self._committing.done()):
             await self._finish_commit()
         if not self._committing and (full or time.monotonic() >= self._next_commit):
-            self._start_commit(claim, processor)
+            await self._start_commit(claim, processor)
 
-    def _start_commit(self, claim: Claim, processor: Processor) -> None:
-        began = time.monotonic()
-        transaction = processor.transaction()
-        self._next_commit = began + max(
-            self._interval, (time.monotonic() - began) * (1 + _WORK_PER_SAVE)
-        )
+    async def _start_commit(self, claim: Claim, processor: Processor) -> None:
+        transaction, seconds = await self._turns.take(processor.transaction)
+        self._next_commit = time.monotonic() + max(self._interval, seconds * _WORK_PER_SAVE)
         self._idle_when_saved = processor.idle
         if transaction is not None:
             self._committing = asyncio.create_task(claim.commit(transaction))
