@@ -40,7 +40,9 @@ class Adapter(Regressor, kw_only=True):
         made = self.estimator
         if isinstance(made, str):
             made = pkgutil.resolve_name(made)
-        is_ready = not isinstance(made, type) and (hasattr(made, "fit") or hasattr(made, "learn_one"))
+        is_ready = not isinstance(made, type) and (
+            hasattr(made, "fit") or hasattr(made, "learn_one")
+        )
         return self.cloned(made if is_ready else made(**self.parameters))
 
     def cloned(self, estimator: Any) -> Any:
@@ -95,7 +97,9 @@ class RiverModel(Adapter):
         for *row, outcome in self.rows(range(had.stop, wanted.stop)).tolist():
             estimator.learn_one(dict(zip(names, row, strict=True)), outcome)
         self._trained = estimator, wanted
-        return [estimator.predict_one(dict(zip(names, row, strict=True))) for row in inputs.tolist()]
+        return [
+            estimator.predict_one(dict(zip(names, row, strict=True))) for row in inputs.tolist()
+        ]
 
 
 class SklearnModel(Adapter):

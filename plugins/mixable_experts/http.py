@@ -61,12 +61,16 @@ class HttpModel(Model):
         trust = reply.confidence
         trusts = trust if isinstance(trust, list) else [trust] * len(pack)
         if not len(reply.values) == len(trusts) == len(pack):
-            raise InputError(f"the reply's lists must have {len(pack)} entries, one for each target")
+            raise InputError(
+                f"the reply's lists must have {len(pack)} entries, one for each target"
+            )
         return list(map(Answer, reply.values, trusts))
 
     def learn(self, outcomes: Outcomes) -> None:
         if self.outcomes_url:
-            values = [None if np.isnan(value).all() else value.tolist() for value in outcomes.values]
+            values = [
+                None if np.isnan(value).all() else value.tolist() for value in outcomes.values
+            ]
             self._post(self.outcomes_url, _body(outcomes) | {"values": values})
 
     def revise(self, outcomes: Outcomes) -> None:

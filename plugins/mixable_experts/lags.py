@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 from mixable.api import InputError, Model, Pack
 from mixable.times import DAY, duration
@@ -37,8 +36,8 @@ class Past:
                 f'{self._option}: give a duration such as "7d" where targets are times, and a '
                 f"number of steps where they are integers; here they are of the kind {pack.kind}"
             )
-        keys: Any = pack.local if self._local else pack.targets
-        return iter(keys.tolist())
+        keys: list[int] = (pack.local if self._local else pack.targets).tolist()
+        return iter(keys)
 
     def add(self, key: int, value: float, reach: int) -> None:
         known = self.known

@@ -73,7 +73,9 @@ class Regressor(Model, kw_only=True):
                 rows.append([past.at(key - back) for back in past.distances])
                 if outcomes is not None:
                     past.add(key, outcomes.item(row), 2 * max(past.distances))
-            columns |= {f"lag {lag}": cells for lag, cells in zip(lags, np.array(rows).T, strict=True)}
+            columns |= {
+                f"lag {lag}": cells for lag, cells in zip(lags, np.array(rows).T, strict=True)
+            }
         return columns
 
 

@@ -39,7 +39,14 @@ class MixableRegressor(base.Regressor):
         """River would copy the models with all that they have learnt."""
         fresh = {name: model.clone({}, include_attributes) for name, model in self._named().items()}
         models = fresh if isinstance(self.models, Mapping) else list(fresh.values()) or None
-        copy = type(self)(**{"models": models, "game": self.game, "aggregator": self.aggregator, **(new_params or {})})
+        copy = type(self)(
+            **{
+                "models": models,
+                "game": self.game,
+                "aggregator": self.aggregator,
+                **(new_params or {}),
+            }
+        )
         if include_attributes:
             copy.mixer, copy._round = deepcopy(self.mixer), self._round
         return copy

@@ -110,7 +110,10 @@ class Specialists(Model):
         confidence = np.zeros((len(pack), len(self._specialists)))
         values = np.full((*confidence.shape, parts[0][2].value.shape[2]), np.nan)
         for rows, column, answer in parts:
-            values[rows, column], confidence[rows, column] = answer.value[:, 0], answer.confidence[:, 0]
+            values[rows, column], confidence[rows, column] = (
+                answer.value[:, 0],
+                answer.confidence[:, 0],
+            )
         return Answer(values, confidence)
 
     async def learn(self, outcomes: Outcomes) -> None:

@@ -99,18 +99,19 @@ class Registry:
         self.entries += [entry for entry in found if entry not in self.entries]
 
     def find(self, kind: str, name: str) -> type[Offer]:
-        is_source = issubclass(KINDS[kind], ExpertSource)
+        """`kind` may also be "plugin", for any."""
+        is_source = kind not in _DEFAULTS
         if is_source:
             self.wake(name)
-        candidates = [entry for entry in self.entries if entry.kind == kind]
+        candidates = [entry for entry in self.entries if kind in (entry.kind, "plugin")]
         matches = [entry for entry in candidates if entry.name == name]
         if len(matches) == 1:
             return matches[0].component
         if matches:
             plugins = " and ".join(entry.plugin for entry in matches)
             raise ConfigError(f"the {kind} {name!r} is offered by both {plugins}; uninstall one")
-        names = sorted(entry.name for entry in candidates)
-        names += sorted(map(source_name, self.waiting)) if is_source else []
+        waiting = map(source_name, self.waiting) if is_source else ()
+        names = sorted({*(entry.name for entry in candidates), *waiting})
         close = difflib.get_close_matches(name.lower(), names, n=1)
         hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(names)}"
         failures = "".join(
@@ -193,13 +194,20 @@ def _make(kind: str, spec: object) -> Any:
             return FunctionModel(component, options)
     else:
         raise ConfigError(f"{kind}: expected a name, a mapping or an object, not {spec!r}")
+    return build(component, options)
+
+
+def build(component: type[Offer], options: Mapping[str, Any]) -> Any:
+    """An object of the class, with its options checked."""
     try:
         # Not strict, because the environment gives every option as text.
         return msgspec.convert(_builtin(options), component, strict=False)
     except msgspec.ValidationError as error:
         known = ", ".join(component.__struct_fields__) or "none"
         hint = f" (its options: {known})" if "unknown field" in str(error) else ""
-        raise ConfigError(f"{kind} {component.name or component.__name__}: {error}{hint}") from None
+        raise ConfigError(
+            f"{kind_of(component)} {component.name or component.__name__}: {error}{hint}"
+        ) from None
 
 
 def _options(component: Offer) -> dict[str, Any]:

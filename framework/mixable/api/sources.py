@@ -50,8 +50,9 @@ class Model(ExpertSource, kw_only=True):
     `self.game` and an empty `self.state`.
     """
 
-    # The game with which the conformance suite tries it.
+    # The game and the numeric features with which the conformance suite tries it.
     example_game: ClassVar[str | Mapping[str, Any]] = "square"
+    example_features: ClassVar[Sequence[str]] = ("temperature",)
 
     if TYPE_CHECKING:
         series: str = ""

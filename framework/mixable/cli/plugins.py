@@ -1,5 +1,7 @@
 """`mixable plugins`."""
 
+from collections import Counter
+
 import click
 
 from mixable.cli.terminal import print_table, printable
@@ -8,13 +10,15 @@ from mixable.cli.terminal import print_table, printable
 @click.command()
 def plugins() -> None:
     """List what is installed, and any plugin that fails to load."""
-    from mixable.api.registry import installed
+    from mixable.sources.listing import list_plugins
 
-    registry = installed()
-    rows = [
-        (entry.kind, entry.name, entry.plugin, (entry.component.__doc__ or "").partition("\n")[0])
-        for entry in sorted(registry.entries, key=lambda entry: (entry.kind, entry.name))
-    ]
-    print_table(("kind", "name", "from", "what it is"), rows, left=4)
-    for plugin, why in registry.broken.items():
+    offers, broken = list_plugins()
+    print_table(("kind", "name", "from", "what it is"), offers, left=4)
+    for plugin, why in broken.items():
         click.echo(printable(f"broken: {plugin}: {why}"))
+    for (kind, name), count in Counter(offer[:2] for offer in offers).items():
+        if count > 1:
+            homes = " and ".join(offer.plugin for offer in offers if offer[:2] == (kind, name))
+            click.echo(
+                printable(f"clash: the {kind} {name!r} is offered by {homes}; uninstall one")
+            )
