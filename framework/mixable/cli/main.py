@@ -6,7 +6,9 @@ import click
 
 from mixable.cli.backtest import backtest
 from mixable.cli.broker import broker
+from mixable.cli.check import check
 from mixable.cli.demo import demo
+from mixable.cli.new_plugin import new_plugin
 from mixable.cli.plugins import plugins
 from mixable.cli.run import run
 from mixable.cli.send import send
@@ -25,7 +27,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[backtest, broker, demo, plugins, run, send, tail, topics],
+    commands=[backtest, broker, check, demo, new_plugin, plugins, run, send, tail, topics],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="mixable")
