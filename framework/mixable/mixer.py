@@ -130,8 +130,9 @@ class Mixer:
         from mixable.learning.second_guessing import solve
 
         book = self._book
-        if (entry := book.targets.get(round_.target)) and (ticket := entry.ticket(round_.cutoff)):
-            return self._value(ticket)
+        entry = book.targets.get(round_.target)
+        if entry and book.learner and (ticket := entry.ticket(round_.cutoff)):
+            return book.learner.forecast(ticket.slot)
         width = book.learner.program.width if book.learner else None
         answers, solved = solve(
             book.game(width or 2),
@@ -148,8 +149,8 @@ class Mixer:
         book = self._book
         if entry := book.targets.get(round_.target):
             ticket = entry.ticket(round_.cutoff)
-            if self._repeats(ticket, forecasts, confidence):
-                return self._value(ticket)
+            if self._repeats(ticket, forecasts, confidence) and ticket and book.learner:
+                return book.learner.forecast(ticket.slot)
             if entry.reported:
                 target = spelling(round_.kind, round_.target)
                 raise InputError(
@@ -157,7 +158,8 @@ class Mixer:
                 )
             if ticket:
                 book.cancel(ticket)
-        return self._value(book.predict(forecasts, confidence, round_))
+        ticket = book.predict(forecasts, confidence, round_)
+        return book.learner.forecast(ticket.slot) if ticket and book.learner else None
 
     def _repeats(
         self, ticket: Ticket | None, forecasts: Forecasts, confidence: Confidence | None
@@ -175,18 +177,13 @@ class Mixer:
         wanted = [trust.get(name, 1.0) * (name in awake) for name in program.experts]
         return bool(issued.confidence.tolist() == wanted)
 
-    def _value(self, ticket: Ticket | None) -> Any:
-        learner = self._book.learner
-        return learner.forecast(ticket.slot) if ticket and learner else None
-
     def learn(self, outcome: float | Sequence[float] | None, target: Any) -> None:
         """Settle every round of `target`. A changed outcome is a revision; None or NaN is none."""
         kind, key = self._known(target)
-        if type(outcome) is not float or outcome != outcome:
-            given = numbers(outcome, "outcome")
-            if given is None:
-                return
-            outcome = given.item() if len(given) == 1 else given.tolist()
+        if isinstance(outcome, float) and outcome == outcome:
+            outcome = float(outcome)
+        elif numbers(outcome, "outcome") is None:
+            return
         now = 0
         if kind == "time":
             now = self._latest_outcome = max(self._latest_outcome, int(key))
@@ -199,8 +196,11 @@ class Mixer:
             self._book.learn(kind, key, None, self._latest_outcome)
 
     def _known(self, target: Any) -> tuple[Kind, Key]:
+        book = self._book
+        if type(target) is int and book.kind == "integer" and target in book.targets:
+            return "integer", target
         kind, key = self._identify(target)
-        if key not in self._book.targets:
+        if key not in book.targets:
             raise InputError(f"target {target!r} was never predicted, or has expired")
         return kind, key
 

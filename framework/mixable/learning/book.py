@@ -81,14 +81,15 @@ class Book:
         # Targets that differ from their saved form, if the caller keeps track.
         self.changed: set[Key] | None = None
         self._expiries: list[tuple[int, int]] = []
+        self._later_rounds = [recipe.retention.later_rounds(timed) for timed in (False, True)]
         self._number = np.empty(1)
 
     def check_target(self, kind: Kind, target: Key) -> None:
-        if self.kind not in (None, kind):
+        if kind != self.kind and self.kind:
             problem = f"is of the kind {kind}, but this series' targets are of the kind {self.kind}"
             raise BadRecord("bad-target", f"target {spelling(kind, target)!r} {problem}")
         forgotten = self.forgotten
-        if forgotten is not None and int(target) <= forgotten and target not in self.targets:
+        if forgotten is not None and target <= forgotten and target not in self.targets:  # type: ignore[operator]
             raise BadRecord("expired", f"target {spelling(kind, target)!r} has expired")
 
     def game(self, width: int) -> Game:
@@ -131,7 +132,7 @@ class Book:
         ticket = Ticket(round_.target, round_.cutoff, self.issued, slot, expires)
         self.file(ticket)
         self.issued += 1
-        if old := self.tickets.get(ticket.serial - self.recipe.retention.later_rounds(timed)):
+        if old := self.tickets.get(ticket.serial - self._later_rounds[timed]):
             self._expire_ticket(old, round_.made)
         return ticket
 
@@ -233,7 +234,7 @@ class Book:
     def linger(self, target: Key, now: int) -> None:
         last, _ = next(reversed(self.lingering.values()), (0, 0))
         self.lingering.setdefault(target, (last + 1, now + self.lifetime))
-        if len(self.lingering) > self.recipe.retention.later_rounds(self.kind == "time"):
+        if len(self.lingering) > self._later_rounds[self.kind == "time"]:
             self._stop_lingering(next(iter(self.lingering)), now)
 
     def weights(self) -> dict[str, float]:
@@ -261,28 +262,31 @@ class Book:
                 self.entry(target)
                 self.linger(target, now)
 
-    def cancel(self, ticket: Ticket, *, expired: bool = False) -> None:
-        learner = self.learner
+    def cancel(self, ticket: Ticket, expired: bool = False) -> Target:
+        learner, entry = self.learner, self.entry(ticket.target)
         assert learner is not None
-        learner.program.release(
-            learner.account, learner.copies, learner.tickets, ticket.slot, expired
-        )
+        if not entry.reported:
+            learner.program.release(
+                learner.account, learner.copies, learner.tickets, ticket.slot, expired
+            )
         learner.free_slots.append(ticket.slot)
         del self.tickets[ticket.serial]
-        self.entry(ticket.target).tickets.remove(ticket)
+        entry.tickets.remove(ticket)
+        return entry
 
     def _expire_ticket(self, ticket: Ticket, now: int) -> None:
-        self.cancel(ticket, expired=True)
-        self.targets[ticket.target].ticketless += (ticket.cutoff,)
-        self._forget_if_unused(ticket.target, now)
+        entry = self.cancel(ticket, True)
+        if entry.tickets or ticket.target in self.lingering:
+            entry.ticketless += (ticket.cutoff,)
+        else:
+            self._forget(ticket.target, now)
 
     def _stop_lingering(self, target: Key, now: int) -> None:
         del self.lingering[target]
-        self._forget_if_unused(target, now)
+        if not self.entry(target).tickets:
+            self._forget(target, now)
 
-    def _forget_if_unused(self, target: Key, now: int) -> None:
-        if self.entry(target).tickets or target in self.lingering:
-            return
+    def _forget(self, target: Key, now: int) -> None:
         del self.targets[target]
         if isinstance(target, str) or self.unordered:
             return
@@ -292,10 +296,11 @@ class Book:
         elif not self._comes_before_the_rest(target):
             self.unordered, self.forgotten = True, None
             return
-        self.forgotten = target if self.forgotten is None else max(self.forgotten, target)
+        if self.forgotten is None or target > self.forgotten:
+            self.forgotten = target
 
     def _comes_before_the_rest(self, target: int) -> bool:
         if self.forgotten is None:
             return sum(int(other) < target for other in self.targets) <= 0.1 * len(self.targets) + 2
-        newest = next(reversed(self.tickets.values()), None)
+        newest = self.tickets.get(self.issued - 1)
         return newest is None or int(newest.target) >= target or target <= self.forgotten
