@@ -171,6 +171,7 @@ class Mixer:
         issued, program = learner.engine(ticket.slot), learner.program
         for name, value in awake.items():
             forecast = np.array(value, ndmin=1)
+            program.game.translate(forecast)
             program.game.prepare(forecast)
             if not np.allclose(forecast, issued.forecasts[program.rows[name]], 1e-12, 0):
                 return False

@@ -114,8 +114,12 @@ class Game(Component):
         return False
 
     @kernel
+    def translate(self, forecast: Vector) -> None:
+        """Turn an expert's forecast into the game's terms, such as odds into probabilities."""
+
+    @kernel
     def prepare(self, forecast: Vector) -> None:
-        """Put an accepted forecast in the form that is merged: clip, sort or normalise it."""
+        """Clip, sort or normalise a translated forecast. Rules may call it on merged ones too."""
 
     @kernel
     def covers(self, outcome: Vector) -> bool:
@@ -131,6 +135,7 @@ class Game(Component):
                 if not self.accepts_forecast(forecasts[i]):
                     return i
                 repairs += self.needs_repair(forecasts[i])
+                self.translate(forecasts[i])
                 self.prepare(forecasts[i])
         self.repairs = repairs
         return -1
