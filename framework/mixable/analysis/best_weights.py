@@ -46,7 +46,8 @@ def best_convex(scored: Scored, present: Integers, best_expert: int) -> Fit:
     def objective(weights: Vector) -> tuple[float, Vector]:
         forecasts, mass = mixed(np.maximum(weights, _FLOOR**3))
         slopes = scored.scorer.gradients(forecasts, scored.outcomes) / mass[:, None]
-        slopes[~counted] = 0.0
+        # A slope is infinite only at a probability that every expert put at 0, which cannot move.
+        slopes[~(counted[:, None] & np.isfinite(slopes))] = 0.0
         gradient = slopes.ravel() @ columns - np.einsum("tw,tw->t", slopes, forecasts) @ trust
         return scored.losses(forecasts)[counted].sum() / scale, gradient / scale
 
@@ -91,8 +92,11 @@ def _on_simplex(objective: Objective, starts: list[Vector]) -> tuple[Vector, flo
         constraints={"type": "eq", "fun": lambda u: u.sum() - 1, "jac": np.ones_like},
         options={"maxiter": 100 + 5 * count, "ftol": 1e-13},
     )
-    gap = np.inf
+    # For a smooth loss, one plane is proof enough.
+    floor = max((plane.min() for plane in planes), default=-np.inf)
     for _ in range(_CUTS if planes else 0):
+        if min(value for value, _ in tried) - floor <= _CLOSE:
+            break
         lowest = linprog(
             np.append(np.zeros(count), 1.0),
             A_ub=np.column_stack([planes, -np.ones(len(planes))]),
@@ -103,13 +107,12 @@ def _on_simplex(objective: Objective, starts: list[Vector]) -> tuple[Vector, flo
         )
         if not lowest.success:
             break
+        floor = max(floor, lowest.fun)
         recorded(lowest.x[:count])
-        if (gap := min(value for value, _ in tried) - lowest.fun) <= _CLOSE:
-            break
     least, weights = min(tried, key=lambda trial: trial[0])
     # What is left of the floor would show as experts with a weight of 1e-12.
     tidy_value, _ = recorded(np.where(weights > 1e-9, weights, 0.0))
-    return tried[-1][1] if tidy_value <= least + 1e-11 else weights, gap
+    return tried[-1][1] if tidy_value <= least + 1e-11 else weights, least - floor
 
 
 def _by_logarithms(objective: Objective, count: int) -> Vector:

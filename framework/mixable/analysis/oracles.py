@@ -100,7 +100,7 @@ def best_path(losses: Matrix, switches: int) -> Integers | None:
     return path if np.isfinite(costs[np.arange(len(path)), path]).all() else None
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _lead(
     costs: Matrix, totals: Matrix, since: Integers, leaders: Integers, starts: Integers
 ) -> None:

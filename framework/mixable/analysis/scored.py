@@ -79,8 +79,8 @@ class Scored:
     @cached_property
     def mean(self) -> Matrix:
         """The plain mean of the experts who are awake."""
-        total: Matrix = np.einsum("tnw->tw", self.forecasts)
-        return total / np.count_nonzero(self.awake, axis=1)[:, None]
+        mean: Matrix = np.einsum("tnw->tw", self.forecasts) / self.awake.sum(axis=1)[:, None]
+        return mean
 
     @property
     def can_average(self) -> bool:

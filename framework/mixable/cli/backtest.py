@@ -92,12 +92,13 @@ def _keywords(
 
     from mixable.config import load_config
     from mixable.learning.retention import Retention
-    from mixable.sources.past import reads_file
 
     settings = load_config(config, need_name=False)
     feeds = getattr(settings, "feeds", ())
-    if not (file is None or file == config or reads_file(feeds, file)):
-        feeds = ()
+    if feeds and file not in (None, config):
+        from mixable.sources.past import reads_file
+
+        feeds = feeds if file and reads_file(feeds, file) else ()
     if file is None and not feeds:
         raise click.UsageError("give a FILE, or a --config that has [[feeds]]")
     keywords: dict[str, Any] = {"game": settings.game, "aggregator": settings.aggregator}

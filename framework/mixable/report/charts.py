@@ -62,7 +62,7 @@ CHARTS = {
     ),
     "mean-loss": Kind(
         "Mean loss",
-        "The best experts, each on its own rounds, and the oracles.",
+        "The oracles and the best experts. In brackets, how often one was awake.",
         in_total.mean_loss,
     ),
     "contribution": Kind(

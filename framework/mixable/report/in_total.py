@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from mixable.analysis.measure import share
 from mixable.analysis.scoreboard import ORACLES
 from mixable.api import Vector
 from mixable.report.canvas import FAINT, INK, MUTED, OURS, Drawing, label, legend, short_numbers
@@ -42,12 +43,15 @@ def mean_loss(view: SeriesView) -> Drawing | None:
     scored = view.scored
     if not len(scored):
         return None
-    bars = [
-        (name, float(np.nanmean(losses)), view.colours.get(name, FAINT))
-        for name, losses in zip(view.experts, scored.expert_losses.T, strict=True)
-        if not np.isnan(losses).all()
-    ]
-    bars = sorted(bars, key=lambda bar: bar[1])[: _ROWS - 5]
+    # Those who did best beside mixable, since a sleeper's own rounds may have been the easy ones.
+    behind = np.nansum(scored.expert_losses - scored.merged_losses[:, None], axis=0)
+    rounds = scored.awake.sum(axis=0)
+    bars = []
+    for row in sorted(np.flatnonzero(rounds), key=lambda r: behind[r] / rounds[r])[: _ROWS - 5]:
+        name, part = view.experts[row], rounds[row] / len(scored)
+        shown = name if part > 0.95 else f"{name} ({share(part)})"
+        loss = float(np.nanmean(scored.expert_losses[:, row]))
+        bars.append((shown, loss, view.colours.get(name, FAINT)))
     bars.append(("mixable", float(scored.merged_losses.mean()), OURS))
     if scored.can_average:
         bars.append(("plain mean", float(scored.losses(scored.mean).mean()), MUTED))

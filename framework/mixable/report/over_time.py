@@ -129,7 +129,7 @@ def _running(axes: Axes, view: SeriesView, totals: Matrix) -> Matrix:
     entries = _expert_curves(axes, view, line, lambda name: totals[:, view.experts.index(name)])
     (ours,) = axes.plot(line.x, totals[:, -1], color=OURS, linewidth=2.4, zorder=4)
     _finish(axes, line, [("mixable", ours), *entries])
-    return totals[:, [*map(view.experts.index, view.colours), -1]]
+    return totals.take([*map(view.experts.index, view.colours), -1], axis=1)
 
 
 def _expert_curves(

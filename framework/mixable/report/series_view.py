@@ -49,7 +49,7 @@ class SeriesView:
         self.issued = self.order[~np.isnan(replay.marks.merged[self.order, 0])]
         self.weights = replay.marks.weights[self.issued]
         self.awake = awake(table)
-        present = {name for name, some in zip(self.experts, self.awake.any(0), strict=True) if some}
+        present = {self.experts[row] for row in np.flatnonzero(self.awake.any(axis=0))}
         self.ranked = [name for name in heaviest(self.weights, self.experts) if name in present]
         self.colours = colours(self.ranked)
 

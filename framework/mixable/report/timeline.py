@@ -121,7 +121,7 @@ def draw_weights(
     thinned, rows = means(weights, starts), [experts.index(name) for name in named]
     layers = [(name, thinned[:, row], named[name]) for name, row in zip(named, rows, strict=True)]
     others = np.delete(thinned, rows, axis=1)
-    if count := np.count_nonzero(others.any(axis=0)):
+    if count := int(others.any(axis=0).sum()):
         layers.append((counted(count, "other"), others.sum(axis=1), FAINT))
     names, heights, paints = zip(*layers, strict=True)
     x = line[starts].x
