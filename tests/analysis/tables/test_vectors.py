@@ -160,3 +160,9 @@ def test_outcomes_that_do_not_fit(saved, outcomes, words):
 )
 def test_refusals(columns, options, words):
     assert re.search(words, refusal({"ds": [1]} | columns, vector=True, **options))
+
+
+@pytest.mark.parametrize(("other", "suspect"), [("a:down", True), ("b:up", False), ("b", False)])
+def test_components_in_a_game_of_single_numbers_are_pointed_out(other, suspect):
+    table = read({"ds": [1], "y": [1], "a:up": [0.2], other: [0.8]})
+    assert any("parts of vectors" in remark for remark in table.remarks) == suspect

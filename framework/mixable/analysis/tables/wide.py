@@ -101,6 +101,11 @@ def _lists(sheet: Sheet, name: str, values: Floats, width: int) -> Floats:
     return np.full((len(values), width), np.nan)
 
 
+def _look_like_vectors(names: Sequence[str]) -> bool:
+    owners = {name.rpartition(":")[0] for name in names}
+    return "" not in owners and len(owners) < len(names)
+
+
 def wide_layout(sheet: Sheet, names: Sequence[str], reading: Reading) -> Wide:
     """Sort out the columns that are not keys, outcomes or features."""
     names = [name for name in names if not is_result(name)]
@@ -116,6 +121,11 @@ def wide_layout(sheet: Sheet, names: Sequence[str], reading: Reading) -> Wide:
     if (aside := [name for name in names if name not in used]) and not reading.options.experts:
         wanted = "vectors" if parts else "single numbers"
         reading.remarks.append(f"the game takes {wanted}, so these are unused: {listing(aside)}")
+    if not reading.vector and _look_like_vectors(experts):
+        reading.remarks.append(
+            "each column was read as an expert; if they are parts of vectors, "
+            "choose a game such as kl or pinball with --game"
+        )
     if twice := sheet.repeated.intersection(experts):
         raise InputError(
             f"{sheet.origin}: two columns have one name; rename one, "

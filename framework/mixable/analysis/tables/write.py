@@ -46,6 +46,10 @@ def _with(rows: nw.DataFrame[Any], columns: Mapping[str, Floats]) -> nw.DataFram
 
 def _series(rows: nw.DataFrame[Any], name: str, values: Floats) -> nw.Series[Any]:
     backend = rows.implementation
+    if values.ndim > 1 and backend.is_polars():
+        lists = pl.Series(name, values).cast(pl.List(pl.Float64))
+        given = pl.select(pl.when(pl.Series(~np.isnan(values[:, 0]))).then(lists).alias(name))
+        return nw.from_native(given.to_series(), series_only=True)
     if values.ndim > 1:
         cells = [None if np.isnan(row[0]) else row for row in values.tolist()]
         return nw.new_series(name, cells, backend=backend)
