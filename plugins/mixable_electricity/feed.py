@@ -2,14 +2,24 @@
 
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import msgspec
 
 from mixable.api import Feed, Forecast, InputError, Outcome, Position, Request
-from mixable.times import DAY, HOUR, MINUTE, Duration, as_datetime, duration, duration_text
+from mixable.times import (
+    DAY,
+    HOUR,
+    MINUTE,
+    SECOND,
+    Duration,
+    as_datetime,
+    duration,
+    duration_text,
+    instant_text,
+)
 from mixable_electricity.readings import Curves, Reading, curves
 from mixable_electricity.schedule import Schedule, gate_time
 
@@ -52,7 +62,7 @@ class GridFeed(Feed, kw_only=True):
     """A target is the start of its interval."""
 
     every = "15m"
-    examples = ()
+    examples: ClassVar[Sequence[Mapping[str, Any]]] = ()
 
     series: str = "demand"
     # The local time on the day before at which a day's forecasts are due.
@@ -90,14 +100,16 @@ class GridFeed(Feed, kw_only=True):
         readings: Sequence[Reading] = ()
         failure = None
         try:
-            if now() >= progress.resting:
-                readings = self.readings(since)
+            if progress.resting > now():
+                until = instant_text(progress.resting // SECOND * SECOND)
+                raise Unavailable(f"{self.name}: the server asked for a pause, until {until}")
+            readings = self.readings(since)
         except InputError as error:
             if position is None:
                 raise
             # The gates go on, so that the other experts still publish.
             failure = error
-            progress.resting = now() + getattr(error, "pause", 0)
+            progress.resting = max(progress.resting, now() + getattr(error, "pause", 0))
         readings = [reading for reading in readings if since is None or reading.start >= since]
         progress.step = self._step or progress.step or _natural_step(readings)
         found, moment = curves(readings, progress.step, self.timezone), now()
@@ -143,7 +155,8 @@ class GridFeed(Feed, kw_only=True):
             targets = [start for start in starts if first <= start <= last]
             values = [(found["forecast"].get(t), found["temperature"].get(t)) for t in targets]
             checksum = zlib.crc32(msgspec.json.encode(values))
-            if cutoff in pending and not any(v is not None for pair in values for v in pair):
+            # A read that failed says nothing of what was sent before.
+            if cutoff in pending and set(values) <= {(None, None)}:
                 checksum = pending[cutoff]
             if pending.get(cutoff) != checksum:
                 yield from self._pack(found, cutoff, targets, as_datetime(min(cutoff, moment)))

@@ -48,7 +48,7 @@ class Entsoe(GridApi, kw_only=True):
             yield from self._parsed("forecast", self._ask(client.query_load_forecast, start, end))
 
     def _ask(self, query: Any, start: int, end: int) -> str:
-        import pandas as pd
+        import pandas as pd  # type: ignore[import-untyped]
         import requests
         from entsoe.exceptions import NoMatchingDataError
 
@@ -58,7 +58,7 @@ class Entsoe(GridApi, kw_only=True):
         except NoMatchingDataError:
             return ""
         except requests.HTTPError as error:
-            answer = error.response
+            answer: Any = error.response
             reason = answer.text.rpartition("<text>")[2].partition("</text>")[0]
             raise self.refused(answer.status_code, answer.headers, reason) from None
         except Exception as error:

@@ -35,7 +35,7 @@ class GridApi(GridFile, kw_only=True):
 
     url: str = ""
     # How far back the first read goes, if there is no `path`.
-    history: Duration = "730d"
+    history: Duration = "400d"
 
     def setup(self) -> None:
         super().setup()
@@ -57,13 +57,16 @@ class GridApi(GridFile, kw_only=True):
         raise NotImplementedError
 
     def readings(self, since: int | None) -> Sequence[Reading]:
-        found = list(super().readings(None)) if self.path and since is None else []
+        first = since is None
+        found = list(super().readings(None)) if self.path and first else []
         if since is None:
             known = (reading.start for reading in found if reading.quantity == "demand")
             since = max(known, default=now() - self._history + self._restated) - self._restated
         end = (now() + 3 * DAY) // HOUR * HOUR
         for start in range(since // HOUR * HOUR, end, self.span):
             found += self.fetch(start, min(start + self.span, end))
+        if first and not found:
+            raise self.failed("the server has no data at all for these options; check them")
         return found
 
     def wait_turn(self) -> None:

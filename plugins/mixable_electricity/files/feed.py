@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from msgspec import field
+
 from mixable.api import InputError, tables
 from mixable_electricity.feed import GridFeed
 from mixable_electricity.files import eia, entsoe, other, rte
@@ -19,10 +21,12 @@ class GridFile(GridFeed, kw_only=True):
     # A file, or a folder whose files are read in the order of their names.
     path: str = ""
     # The rest are for tables that are no known grid's export.
-    columns: dict[Literal["time", "demand", "forecast", "temperature"], str] = {}
+    columns: dict[Literal["time", "demand", "forecast", "temperature"], str] = field(
+        default_factory=dict
+    )
     time_marks: Literal["start", "end"] = "start"
     # Options of the table reader, such as `date_order`, `decimal` and `where`.
-    table: dict[str, Any] = {}
+    table: dict[str, Any] = field(default_factory=dict)
 
     def setup(self) -> None:
         super().setup()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from zoneinfo import ZoneInfo
 
 from mixable.api.tables import Sheet
@@ -24,9 +25,7 @@ def read(sheet: Sheet) -> Iterator[Reading]:
     day, hour = sheet.find("Date"), sheet.find("Heures", "Heure")
     exact = sheet.find("Date - Heure", "Date et Heure", "date_heure")
     columns = [name for name in (day, hour, exact) if name]
-    starts = parsed(
-        sheet, columns, lambda *cells: start_of(*cells, clock=clock), "2025-03-29 00:15"
-    )
+    starts = parsed(sheet, columns, partial(start_of, clock=clock), "2025-03-29 00:15")
     lengths = map(demand_length, sheet.cells[sheet.find("Nature") or ""])
     intervals = [None if s is None else (s, n) for s, n in zip(starts, lengths, strict=True)]
     yield from readings_of(

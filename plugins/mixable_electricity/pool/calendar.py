@@ -34,9 +34,15 @@ class Calendar:
         holidays = [
             day for year in range(years[0], years[-1] + 1) for day in public_holidays(region, year)
         ]
+        off = np.isin(days, holidays)
         shifted = dates + 8
         year_end = (shifted - shifted.astype("datetime64[Y]")).astype(np.int64) < 10
-        return cls((days + 3) % 7, days % YEAR, np.isin(days, holidays) * 1.0, year_end * 1.0)
+        return cls(
+            (days + 3) % 7,
+            np.remainder(days, YEAR, dtype=float),
+            off.astype(float),
+            year_end.astype(float),
+        )
 
 
 @lru_cache(maxsize=256)

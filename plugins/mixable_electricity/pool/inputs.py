@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from mixable_electricity.pool.calendar import YEAR
-from mixable_electricity.pool.history import Floats
+from mixable_electricity.pool.history import Floats, Integers
 from mixable_electricity.pool.past import MARGIN_DAYS, Past, bridged
 
 
@@ -50,6 +50,12 @@ class Inputs:
     def time_of_day(self) -> list[Floats]:
         return self._waves(np.arange(self.day)[:, None] / self.day, 3)
 
+    def lag(self, cells: Integers) -> Floats:
+        """A bridged gap will do for learning, but a forecast is better off without the input."""
+        values = self.past.demand[cells]
+        values[:, 0] = self.past.outcome[cells[:, 0]]
+        return values
+
     def demand(self, base: Floats) -> list[Floats]:
         """Levels are given as differences from `base`, which a ridge then shrinks towards."""
         levels, changes = self._demand
@@ -61,15 +67,15 @@ class Inputs:
         daily, now = _trailing_mean(demand, day), demand[latest]
         levels = [
             demand[self.last_day],
-            demand[self.last_day - day],
-            demand[self.last_week],
+            self.lag(self.last_day - day),
+            self.lag(self.last_week),
             _mean_over(demand, day, 7)[self.last_day],
             _mean_over(demand, week, 4)[self.last_week],
             daily[latest],
         ]
         changes = [
-            demand[self.last_day] - demand[self.last_day - week],
-            *(now - demand[latest - back] for back in (self.hour, 3 * self.hour, day, week)),
+            demand[self.last_day] - self.lag(self.last_day - week),
+            *(now - self.lag(latest - back) for back in (self.hour, 3 * self.hour, day, week)),
             now - daily[latest],
             daily[latest] - daily[latest - day],
         ]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from mixable.api import Answer, Model, Outcomes, Pack
 from mixable.times import DAY, HOUR, Duration, duration
@@ -27,6 +28,7 @@ from mixable_electricity.pool.specialists import SPECIALISTS, Ramps, specialists
 Family = Literal["naive", "regressions", "specialists"]
 
 _FAMILIES = {"naive": NAIVE, "regressions": REGRESSIONS, "specialists": SPECIALISTS}
+_THREADS = ThreadpoolController()
 
 
 class DemandPool(Model):
@@ -77,6 +79,11 @@ class DemandPool(Model):
         self._history.write(DEMAND, outcomes.local, outcomes.values)
 
     def predict(self, pack: Pack) -> Answer | None:
+        # On a busy machine, threads make these small products many times slower.
+        with _THREADS.limit(limits=1, user_api="blas"):
+            return self._predict(pack)
+
+    def _predict(self, pack: Pack) -> Answer | None:
         on_grid = self._on_grid(pack)
         if (latest := self._history.latest()) is None:
             return None

@@ -64,8 +64,16 @@ def _plausible(demand: Floats) -> tuple[float, float]:
 
 
 def bridged(values: Floats, per_day: int) -> Floats:
-    """Each gap takes the latest earlier value at its time of day, and the start takes the first."""
+    """Each gap takes the shape of the last day known there, moved to meet the values around it.
+
+    The time before the first value at a time of day takes that value.
+    """
     table = values.reshape(-1, per_day)
     known = np.isfinite(table)
     rows = np.where(known, np.arange(len(table))[:, None], known.argmax(axis=0))
-    return np.take_along_axis(table, np.maximum.accumulate(rows, axis=0), axis=0).ravel()
+    repeated = np.take_along_axis(table, np.maximum.accumulate(rows, axis=0), axis=0).ravel()
+    cells = np.flatnonzero(known.ravel()[per_day:]) + per_day
+    if len(cells):
+        gaps = np.flatnonzero(~known)
+        repeated[gaps] += np.interp(gaps, cells, values[cells] - repeated[cells - per_day], left=0)
+    return repeated

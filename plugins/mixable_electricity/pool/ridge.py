@@ -35,11 +35,9 @@ class Design:
     def sums(self, weights: Floats) -> tuple[Floats, Floats]:
         """For each slot, the weighted sums of products and the total weight of the days."""
         days = np.flatnonzero(weights)
-        if len(days) == len(weights):
-            rows, weights = self.rows, self.known * weights
-        else:
-            rows, weights = self.rows[:, :, days], self.known[:, days] * weights[days]
-        return (rows * weights[:, None, :]) @ rows.swapaxes(1, 2), weights.sum(axis=1)
+        rows, weights = self.rows.take(days, axis=2), self.known[:, days] * weights[days]
+        rows *= np.sqrt(weights)[:, None, :]
+        return rows @ rows.swapaxes(1, 2), weights.sum(axis=1)
 
 
 def fitted(sums: Floats, count: Floats, at: Floats, least: float) -> Normal:
@@ -57,7 +55,7 @@ def fitted(sums: Floats, count: Floats, at: Floats, least: float) -> Normal:
     solved = np.linalg.solve(gram, np.concatenate([moments, at], axis=2))
     slopes = solved[:, :, :1]
     leverage = (at * solved[:, :, 1:]).sum(axis=1)
-    unexplained = np.maximum(squares - (slopes * moments).sum(axis=1), 0.0)
+    unexplained = np.maximum(squares - (slopes * (moments + _PENALTY * slopes)).sum(axis=1), 0.0)
     freedom = np.maximum(count - gram.shape[1], count / 2)
     mean = np.where(enough, (slopes * at).sum(axis=1), np.nan)
     return Normal(mean, np.sqrt(unexplained / freedom * (1 + leverage)))

@@ -43,7 +43,7 @@ def trapezoid(position: Floats, core: tuple[float, float], period: float, ramp: 
     start, end = core
     length, into = (end - start) % period, (position - start) % period
     if not ramp:
-        return (into < length) * 1.0
+        return (into < length).astype(float)
     distance = np.minimum(into - length, period - into)
     return np.clip(1 - distance / ramp, 0.0, 1.0)
 
@@ -51,7 +51,7 @@ def trapezoid(position: Floats, core: tuple[float, float], period: float, ramp: 
 def specialists(inputs: Inputs, ramps: Ramps) -> Iterator[tuple[str, Normal, Floats]]:
     """Those that are awake on the day, each with its confidence in each slot."""
     base = inputs.past.demand[inputs.last_day]
-    week_before = inputs.past.demand[inputs.last_week] - base
+    week_before = inputs.lag(inputs.last_week) - base
     columns = [week_before, *inputs.calendar, *inputs.time_of_day(), *inputs.temperature]
     design = Design(inputs.outcome - base, columns)
     hours, always = np.arange(inputs.day) / inputs.hour, np.ones(inputs.day)
