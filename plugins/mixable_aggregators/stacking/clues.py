@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from mixable.api import Advice, Component, Note, State, Vector, When, assign, fill, kernel
+from mixable.times import DAY
 from mixable_aggregators.stacking.arithmetic import clip
-from mixable_aggregators.stacking.calendar import DAY, WEEK, phase
+from mixable_aggregators.stacking.calendar import WEEK, phase
 
 # The clues are a table. Two rows are about the series, two about naive forecasts (the usual
 # outcome at this time of day, and the latest), and then there is one for each expert.

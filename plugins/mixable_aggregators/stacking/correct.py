@@ -63,7 +63,7 @@ class Correct(Wrapper):
         self.clues = Clues().laid_out(rows=rows)
         self.seats = seats = seats_for(self.experts)
         self.ridge = ridge_of(len(seats.pooled), self.memory, self.penalty)
-        self.tracker = Tracker(self.step).laid_out(rows=rows)
+        self.tracker = Tracker().laid_out(step=self.step, rows=rows)
         self.merge = merge_of(self, TOP, 3)
         self.corrects = self.handles_delays = True
 

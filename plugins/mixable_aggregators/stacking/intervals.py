@@ -7,8 +7,9 @@ import msgspec
 import numpy as np
 
 from mixable.api import Advice, Constant, Note, State, Vector, When, kernel
+from mixable.times import DAY
 from mixable_aggregators.stacking.arithmetic import clip
-from mixable_aggregators.stacking.calendar import DAY, LEAD_SLOTS, lead_slot, phase
+from mixable_aggregators.stacking.calendar import LEAD_SLOTS, lead_slot, phase
 from mixable_aggregators.stacking.members import Wrapper, require_single_numbers, teach
 
 Coverage = Annotated[float, msgspec.Meta(ge=0.5, le=0.999)]
@@ -22,9 +23,10 @@ LARGEST_STRETCH = 5.0
 
 
 class Intervals(Wrapper):
-    """Each end lies some typical errors away. It moves out on a miss, and slowly in otherwise.
+    """Calibrated intervals around the forecast of `rule`.
 
-    The moves cancel when the end is missed as often as it should be, whatever the errors are like.
+    Each end lies some typical errors away. It moves out on a miss, and slowly in otherwise. The
+    moves cancel when the end is missed as often as it should be, whatever the errors are like.
     """
 
     name = "intervals"

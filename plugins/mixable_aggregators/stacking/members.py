@@ -7,6 +7,7 @@ from mixable.api import (
     Advice,
     Aggregator,
     AggregatorSpec,
+    Component,
     Game,
     Guarantee,
     Member,
@@ -17,17 +18,39 @@ from mixable.api import (
     make_aggregator,
 )
 
+# Each `per` multiplies the size of what it holds, so a few lines could ask for all the memory.
+DEEPEST = 16
+MOST_PARTS = 2000
+
 UNGUARDED = Guarantee(None, 'a rule built from others has a bound only inside "guard"')
 
 
 def member_of(owner: Aggregator, spec: AggregatorSpec, experts: tuple[str, ...]) -> Aggregator:
     """The rule that `spec` names, bound to its owner's game."""
+    if _nests_deeper(spec, DEEPEST):
+        raise owner.refuse(f"rules can be nested at most {DEEPEST} deep")
     rule = make_aggregator(spec)
     plain = Aggregator().protocol()
     for option, value in rule.protocol().items():
         if value != plain[option]:
             raise owner.refuse(f"`{option}` belongs on the outermost rule, not on {rule.name}")
-    return rule.bound(owner.game, experts)
+    rule = rule.bound(owner.game, experts)
+    if _parts(rule) > MOST_PARTS:
+        raise owner.refuse(f"{rule.name} holds more than {MOST_PARTS:,} rules and copies of rules")
+    return rule
+
+
+def _nests_deeper(spec: object, depth: int) -> bool:
+    if isinstance(spec, list | tuple):
+        return any(_nests_deeper(item, depth) for item in spec)
+    if isinstance(spec, Mapping):
+        return not depth or any(_nests_deeper(item, depth - 1) for item in spec.values())
+    return False
+
+
+def _parts(component: Component) -> int:
+    members = (part.component for parts in component.parts.values() for part in parts)
+    return isinstance(component, Aggregator) + sum(map(_parts, members))
 
 
 def require_convex(rule: Aggregator) -> None:

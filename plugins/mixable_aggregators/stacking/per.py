@@ -13,7 +13,8 @@ from mixable.api import (
     assign,
     kernel,
 )
-from mixable_aggregators.stacking.calendar import DAY, LEAD_SLOTS, WEEK, lead_slot, phase
+from mixable.times import DAY
+from mixable_aggregators.stacking.calendar import LEAD_SLOTS, WEEK, lead_slot, phase
 from mixable_aggregators.stacking.members import UNGUARDED, member_of, teach
 
 

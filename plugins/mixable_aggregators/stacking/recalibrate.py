@@ -14,11 +14,14 @@ from mixable.api import (
     normalise,
     weighted_mean,
 )
+from mixable_aggregators.stacking.arithmetic import clip
 from mixable_aggregators.stacking.calendar import Days
 from mixable_aggregators.stacking.members import admit, require_single_numbers
 
 # The running moments kept for each expert: of its forecast x, and of its error e.
 MASS, MEAN_X, MEAN_E, VARIANCE_X, COVARIANCE, VARIANCE_E = range(6)
+# The line is followed to this many times the mean error, and not out to a spike in the forecast.
+REACH = 1.5
 
 
 class Recalibrate(Aggregator):
@@ -61,6 +64,7 @@ class Recalibrate(Aggregator):
             moments, forecast = self.moments[i], advice.forecasts[i, 0]
             if self.weights[i]:
                 error = moments[MEAN_E] + self._slope(moments) * (forecast - moments[MEAN_X])
+                error = clip(error, REACH * abs(moments[MEAN_E]))
                 total += self.weights[i] * (forecast + error)
         weighted_mean(self.weights, advice.forecasts, self.forecast)
         plain = self.forecast[0]

@@ -4,9 +4,21 @@ import math
 
 import numpy as np
 
-from mixable.api import Component, Note, Scratch, State, Vector, When, assign, fill, kernel
+from mixable.api import (
+    Component,
+    Constant,
+    Note,
+    Scratch,
+    State,
+    Vector,
+    When,
+    assign,
+    fill,
+    kernel,
+)
+from mixable.times import DAY
 from mixable_aggregators.stacking.arithmetic import add_scaled, clip, dot, multiply, solve
-from mixable_aggregators.stacking.calendar import DAY, phase
+from mixable_aggregators.stacking.calendar import phase
 
 # There is a regression for each of this many lead times, and a round shares the two around it.
 ANCHORS = 4
@@ -22,8 +34,8 @@ class Ridge(Component):
     """Clues come as a vector of at most `size`. Those left off its end are 0, and cost nothing."""
 
     # In days: how long it remembers, and how much evidence the pull towards 0 is worth.
-    memory: float
-    penalty: float
+    memory = Constant(float)
+    penalty = Constant(float)
 
     # The sums of the clues' products with each other (a lower triangle) and with the error.
     products = State(ANCHORS, "pairs")
@@ -141,4 +153,5 @@ class Ridge(Component):
 
 
 def ridge_of(size: int, memory: float, penalty: float) -> Ridge:
-    return Ridge(memory, penalty).laid_out(size=size, pairs=size * (size + 1) // 2)
+    pairs = size * (size + 1) // 2
+    return Ridge().laid_out(memory=memory, penalty=penalty, size=size, pairs=pairs)

@@ -1,8 +1,9 @@
 """A quick correction: normalised least mean squares on the clues, by time of day."""
 
-from mixable.api import Component, Matrix, Scratch, State, When, kernel
+from mixable.api import Component, Constant, Matrix, Scratch, State, When, kernel
+from mixable.times import DAY
 from mixable_aggregators.stacking.arithmetic import clip
-from mixable_aggregators.stacking.calendar import DAY, phase
+from mixable_aggregators.stacking.calendar import phase
 from mixable_aggregators.stacking.clues import COLUMNS
 
 # Coefficients are kept for this many times of day, and a round shares the two around it.
@@ -17,7 +18,7 @@ class Tracker(Component):
     """Its cost is linear in the number of experts, and it forgets by overwriting."""
 
     # How much of an error one day's rounds put right.
-    step: float
+    step = Constant(float)
 
     coefficients = State(ANCHORS, "rows", COLUMNS)
     # Each clue's running mean square, over the rounds in which it was not 0.

@@ -25,6 +25,8 @@ class Yardstick(Component):
     """A wild value moves these means by a step, and a lasting change moves them all the way."""
 
     seen = State()
+    # How many outcomes in a row seemed wild although most experts foresaw them.
+    doubted = State()
     # Running means: of the outcome, of its distance from that, and of its distance from the centre.
     level = State()
     swing = State()
@@ -113,6 +115,12 @@ class Yardstick(Component):
 
     @kernel
     def learn(self, advice: Advice, outcome: float) -> None:
+        self._summarise(advice.forecasts)
+        mistaken = not self.believes(outcome) and self._was_foreseen(advice, outcome)
+        self.doubted = self.doubted + 1 if mistaken else 0.0
+        if self.doubted > MEMORY:
+            # The limits were too far off to grow into place, as after a long standstill.
+            self.doubted = self.seen = self.level = self.swing = self.error = 0.0
         span = self._span()
         self.seen += 1
         rate = 1.0 / min(self.seen, MEMORY)
@@ -129,8 +137,15 @@ class Yardstick(Component):
             self.swing += rate * (abs(step) - self.swing)
 
     @kernel
+    def _was_foreseen(self, advice: Advice, outcome: float) -> bool:
+        votes = 0
+        for i in range(len(self.means)):
+            if advice.confidence[i]:
+                votes += 1 if 2 * abs(outcome - self.means[i]) < abs(outcome - self.level) else -1
+        return votes > 0
+
+    @kernel
     def _learn_experts(self, advice: Advice, outcome: float, rate: float) -> None:
-        self._summarise(advice.forecasts)
         for i in range(len(self.reach)):
             if not advice.confidence[i]:
                 continue

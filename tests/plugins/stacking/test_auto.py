@@ -49,6 +49,25 @@ def test_rescaling_the_data_rescales_the_result(shape, factor):
     np.testing.assert_allclose(rescaled.extras["hi-90"], plain.extras["hi-90"] * factor, rtol=1e-9)
 
 
+@pytest.mark.parametrize("size", [1e-300, 1e-150, 1e-70, 1e44])
+def test_extreme_sizes_break_nothing(size):
+    frame = grid(20).with_columns(pl.exclude("ds", "cutoff") * size)
+    result = mixable.backtest(frame, aggregator=WITH_INTERVALS)
+    assert abs(result.merged[:, 0] / frame["y"].to_numpy() - 1).max() < 0.08
+    assert np.isfinite(result.extras["lo-90"]).all()
+    assert result.regret().counts["replaced_forecasts"] == 0
+    assert_within_bounds(result.regret())
+
+
+@pytest.mark.parametrize("constant", [0, 50_000])
+@pytest.mark.parametrize("rounds", [500, 40_000])
+def test_a_series_that_comes_to_life_after_standing_still(rounds, constant):
+    live = grid(60)[:, 2:].to_numpy()
+    values = np.vstack([live[:100], np.full((rounds, live.shape[1]), constant), live])
+    after, alone = (errors(steps(rows[:, 0], rows[:, 1:]))[-700:] for rows in (values, live))
+    assert rmse(after) < 1.2 * rmse(alone)
+
+
 def test_the_experts_names_do_not_matter():
     frame = with_gaps(grid(40))
     renamed = frame.rename({"e000": "z", "e003": "a"})

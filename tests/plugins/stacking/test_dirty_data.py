@@ -63,6 +63,13 @@ def test_a_round_in_which_everything_is_wild_teaches_nothing():
     assert rmse(errors(dirty)[501:]) < 1.02 * rmse(errors(frame)[501:])
 
 
+@pytest.mark.parametrize(("factor", "hours"), [(0, 24), (40_000, 120)])
+def test_a_meter_that_is_stuck_for_a_while(factor, hours):
+    frame, after = grid(80), slice(500 + hours + 24, None)
+    dirty = errors(scaled(frame, "y", slice(500, 500 + hours), factor))
+    assert rmse(dirty[after]) < 1.02 * rmse(errors(frame)[after])
+
+
 def test_a_change_of_units_by_everyone_is_followed():
     changed = frame = grid(80)
     for name in frame.columns[2:]:

@@ -5,7 +5,8 @@ import pytest
 from scipy.stats import norm
 
 import mixable
-from tests.plugins.stacking.simulated import assert_within_bounds
+from mixable.api import Game
+from tests.plugins.stacking.simulated import assert_within_bounds, grid
 
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 GRID = np.linspace(-6, 6, 25)
@@ -81,3 +82,19 @@ def test_a_wild_grid_of_quantiles_is_left_out():
     game, good, *_ = CASES["quantiles"]
     forecasts = {"a": 100 + good, "b": 101 + good, "kilowatts": 1000 * (100 + good)}
     np.testing.assert_allclose(mixable.Mixer(game).predict(forecasts, 0), 100.5 + good)
+
+
+def test_a_game_in_plain_python_gets_the_same_forecasts():
+    class Plain(Game):
+        def loss(self, forecast, outcome):
+            return (forecast[0] - outcome[0]) ** 2
+
+        def gradient(self, forecast, outcome, out):
+            out[0] = 2 * (forecast[0] - outcome[0])
+
+    frame, aggregator = grid(12, 2, per_day=4), {"name": "auto", "intervals": [0.9]}
+    plain, compiled = (
+        mixable.backtest(frame, game=game, aggregator=aggregator) for game in (Plain(), "square")
+    )
+    np.testing.assert_allclose(plain.merged, compiled.merged, rtol=1e-12)
+    np.testing.assert_allclose(plain.extras["hi-90"], compiled.extras["hi-90"], rtol=1e-12)

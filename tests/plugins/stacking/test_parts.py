@@ -109,9 +109,15 @@ def test_a_member_that_learns_by_packs_is_told_when_they_close():
     np.testing.assert_allclose(stacked, merged(frame, rule, game=game))
 
 
+def nested(name, depth):
+    return {"name": name, "rule": nested(name, depth - 1)} if depth else "mean"
+
+
 @pytest.mark.parametrize(
     ("game", "aggregator", "message"),
     [
+        ("square", nested("guard", 30), "16 deep"),
+        ("square", nested("per", 8), "more than 2,000"),
         ("square", {"name": "stack", "members": ["ml-ploy"]}, "did you mean 'ml-poly'"),
         ("square", {"name": "stack", "members": []}, "length >= 1"),
         ("square", {"name": "per", "rule": {"name": "ml-poly", "discount": 0.9}}, "outermost"),
