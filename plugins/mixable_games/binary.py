@@ -69,7 +69,10 @@ class BinaryGame(EventGame):
         out[0] = self.curve.forecast_within(*allowed)
 
     def accepts_forecast(self, forecast: Vector) -> bool:
-        return bool(0.0 <= forecast[0] <= 1.0)
+        return bool(-1e-12 <= forecast[0] <= 1 + 1e-12)
+
+    def prepare(self, forecast: Vector) -> None:
+        forecast[0] = min(max(forecast[0], 0.0), 1.0)
 
 
 @cache

@@ -79,8 +79,12 @@ class Log(EventGame):
         return bool(-1e-12 <= forecast[0] <= 1 + 1e-12)
 
     @kernel
+    def translate(self, forecast: Vector) -> None:
+        forecast[0] = (1 - self.floor) * forecast[0] + self.floor / 2
+
+    @kernel
     def prepare(self, forecast: Vector) -> None:
-        forecast[0] = (1 - self.floor) * min(max(forecast[0], 0.0), 1.0) + self.floor / 2
+        forecast[0] = min(max(forecast[0], self.floor / 2), 1 - self.floor / 2)
 
 
 class KL(ProbabilityGame):
@@ -112,6 +116,6 @@ class KL(ProbabilityGame):
             out[j] = _slope(outcome[j] / whole, forecast[j])
 
     @kernel
-    def prepare(self, forecast: Vector) -> None:
-        self._to_probabilities(forecast)
+    def translate(self, forecast: Vector) -> None:
+        self._read_odds(forecast)
         raise_to_floor(forecast, self.floor)

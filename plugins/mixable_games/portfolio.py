@@ -91,9 +91,12 @@ class Cover(PortfolioGame):
         return _at_least(outcome, 0.0)
 
     @kernel
+    def translate(self, forecast: Vector) -> None:
+        raise_to_floor(forecast, self.floor)
+
+    @kernel
     def prepare(self, forecast: Vector) -> None:
         put_on_simplex(forecast)
-        raise_to_floor(forecast, self.floor)
 
 
 class LongShort(PortfolioGame):

@@ -43,6 +43,7 @@ def put_on_simplex(values: Vector) -> None:
 @helper
 def raise_to_floor(shares: Vector, floor: float) -> None:
     """Move the fraction `floor` of the whole to equal shares."""
+    put_on_simplex(shares)
     for j in range(len(shares)):
         shares[j] = (1 - floor) * shares[j] + floor / len(shares)
 
@@ -82,12 +83,14 @@ class ProbabilityGame(Game):
         return on_simplex(outcome)
 
     @kernel
-    def prepare(self, forecast: Vector) -> None:
-        self._to_probabilities(forecast)
+    def translate(self, forecast: Vector) -> None:
+        self._read_odds(forecast)
 
     @kernel
-    def _to_probabilities(self, forecast: Vector) -> None:
+    def prepare(self, forecast: Vector) -> None:
+        put_on_simplex(forecast)
+
+    @kernel
+    def _read_odds(self, forecast: Vector) -> None:
         if self.takes_odds:
             convert_odds(forecast, self.by_power)
-        else:
-            put_on_simplex(forecast)

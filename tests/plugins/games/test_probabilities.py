@@ -87,6 +87,31 @@ def test_a_floor_keeps_a_wrong_certainty_finite(name, sure, even, floor, expecte
     assert bound(spec, 2).spread == pytest.approx(expected + math.log1p(-floor / 2))
 
 
+@pytest.mark.parametrize("aggregator", ["aa", "auto"])
+@pytest.mark.parametrize(
+    ("game", "given", "expected"),
+    [
+        ({"name": "log", "floor": 0.1}, 1.0, 0.95),
+        ({"name": "cover", "floor": 0.1}, [1, 0], [0.95, 0.05]),
+        ({"name": "brier", "odds": "plain"}, [1.2, 4.8], [0.8, 0.2]),
+        ({"name": "kl", "odds": "power", "floor": 0.1}, [1.25, 5], [0.77, 0.23]),
+    ],
+    ids=str,
+)
+def test_odds_and_floors_are_applied_once(game, given, expected, aggregator):
+    mixer = mixable.Mixer(game, aggregator)
+    assert mixer.predict({"a": given}, 0) == pytest.approx(expected)
+    mixer.learn([1, 2] if game["name"] == "cover" else 1, 0)
+    assert mixer.predict({"a": given}, 0) == pytest.approx(expected)
+
+
+def test_a_weight_too_small_for_a_float_still_recovers():
+    outcomes = (np.arange(2200) >= 2000) * 1.0
+    run = mixable.backtest((outcomes, np.tile([0, 0.5], (2200, 1))), game="log", aggregator="aa")
+    assert run.merged[-1, 0] == pytest.approx(0.5)
+    assert run.regret().mean_loss * 2200 <= 2201 * math.log(2) + 1e-9
+
+
 @pytest.mark.parametrize("name", [*CLASS_GAMES, "cover"])
 def test_shares_may_be_off_by_rounding_only(name):
     mixer = mixable.Mixer(name, "aa")
