@@ -42,8 +42,9 @@ class Here:
     def __init__(self, host: Callable[[], Any]) -> None:
         self._make = host
 
-    def start(self) -> None:
+    def start(self) -> Any:
         self._host = attempt(self._make)
+        return self.call("describe")
 
     def call(self, method: str, *arguments: Any) -> Any:
         return attempt(getattr(self._host, method), *arguments)
@@ -64,15 +65,18 @@ class Child:
         self.alive = True
         # In a session of its own, Ctrl-C leaves it to finish the call in hand.
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "mixable.sources.worker", folder],
+            [sys.executable, "-P", "-m", "mixable.sources.worker", *map(str, sys.path), folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
         )
         threading.Thread(target=self._watch, name="source watchdog", daemon=True).start()
 
-    def start(self) -> None:
-        self._exchange("starting", self._make, (), max(self._seconds, START_SECONDS))
+    def start(self) -> Any:
+        """Build the object, and return what its `describe` gives."""
+        seconds = max(self._seconds, START_SECONDS)
+        self._exchange("starting", self._make, (), seconds)
+        return self._exchange("starting", "describe", (), seconds)
 
     def call(self, method: str, *arguments: Any) -> Any:
         return self._exchange(method, method, arguments, self._seconds)

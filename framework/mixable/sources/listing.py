@@ -19,6 +19,9 @@ class Offer(NamedTuple):
 
 
 class Importer:
+    def describe(self) -> None:
+        pass
+
     def load(self, value: str) -> tuple[list[Offer], dict[str, str]]:
         registry = Registry()
         registry.load(EntryPoint("", value, "mixable"))

@@ -14,14 +14,14 @@ from mixable.sources.faults import Failed
 _GRACE_SECONDS = 30
 
 
-def main(folder: str) -> None:
+def main(folders: list[str]) -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # A plugin that prints, or reads its input, must not touch the pipes.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     # Last, so that a stray file beside the configuration shadows no library.
-    sys.path.append(folder)
+    sys.path += (folder for folder in folders if folder not in sys.path)
     host: Any = None
     while True:
         what, arguments, seconds = pickle.load(requests)
@@ -47,6 +47,6 @@ def _alarm(seconds: int) -> None:
 
 if __name__ == "__main__":
     with suppress(EOFError, BrokenPipeError):
-        main(sys.argv[1])
+        main(sys.argv[1:])
     # Without waiting for threads that a plugin has left running.
     os._exit(0)
