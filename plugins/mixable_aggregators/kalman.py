@@ -44,11 +44,7 @@ class Kalman(LinearRule):
         if np.isnan(error) or not self._has_started(outcome[0]):
             return True
         covariance, gain, image = self.covariance, self.gain, self.image
-        # The noise is raised if it would be lost in the rounding of the covariance.
-        noise = self.noise
-        for i in range(len(gain)):
-            noise = max(noise, 1e-13 * covariance[i, i] * self.inputs[i] ** 2)
-        variance = noise + max(self._apply_covariance(), 0.0)
+        variance = self.noise + max(self._apply_covariance(), 0.0)
         for i in range(len(gain)):
             error -= self.tilt[i] * self.inputs[i]
             gain[i] = image[i] / variance
@@ -61,7 +57,7 @@ class Kalman(LinearRule):
         for i in range(len(gain)):
             for j in range(i + 1):
                 both = covariance[i, j] + covariance[j, i] - image[i] * gain[j] - image[j] * gain[i]
-                covariance[i, j] = covariance[j, i] = both / 2 + noise * gain[i] * gain[j]
+                covariance[i, j] = covariance[j, i] = both / 2 + self.noise * gain[i] * gain[j]
             covariance[i, i] += self.present[i] * self.delta
         return True
 
@@ -71,6 +67,9 @@ class Kalman(LinearRule):
             self.noise = self.given_noise or self.mean_square_error(outcome)
             if self.noise:
                 self.choose_penalty(self.noise)
+                # With a vaguer start, all that is learnt would be lost in rounding.
+                for i in range(len(self.present)):
+                    self.penalty = max(self.penalty, 1e-9 * self.inputs[i] ** 2)
                 for i in range(len(self.present)):
                     self.covariance[i, i] = self.present[i] * self.noise / self.penalty
         return bool(self.noise > 0.0)

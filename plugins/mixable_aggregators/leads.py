@@ -83,6 +83,8 @@ class LeadRule(Aggregator):
         shift = np.log(scale)
         for i in range(len(self.lead)):
             if self.prior[i] > 0.0:
-                self.mass[i] *= scale
+                # Underflow must not silence an expert who may be the only one with a finite loss.
+                floor = 1e-280 * self.admitted_mass if self.lead[i] > -np.inf else 0.0
+                self.mass[i] = max(self.mass[i] * scale, floor)
                 self.lead[i] += shift
                 self.penalty[i] += max(top - shift, 0.0)

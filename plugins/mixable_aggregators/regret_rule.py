@@ -16,6 +16,9 @@ from mixable.api import (
 )
 from mixable_aggregators.remarks import REVISED
 
+# An infinite loss is learnt as the log loss of the smallest probability that a float can hold.
+_RUIN = 745.0
+
 
 class RegretRule(Aggregator):
     """With `gradient`, the loss is replaced by its tangent at the merged forecast.
@@ -74,9 +77,13 @@ class RegretRule(Aggregator):
     @kernel
     def _enter(self, advice: Advice, outcome: Vector, weight: float) -> None:
         """Add a round to the sums, or with a negative `weight` take it out."""
-        if not self.find_regrets(advice, outcome):
-            self.infinite = 1.0
-            return
+        if not (self.gradient and self._tangent_regrets(advice, outcome)):
+            # An infinite gradient must still teach, or the rule would repeat its error for ever.
+            if self.gradient:
+                self.infinite = 1.0
+            if not self._loss_regrets(advice, outcome):
+                self.infinite = 1.0
+                return
         largest = self.largest
         for i in range(len(self.regret)):
             regret = self.instant[i]
@@ -87,26 +94,38 @@ class RegretRule(Aggregator):
         self.on_round(advice, weight)
 
     @kernel
-    def find_regrets(self, advice: Advice, outcome: Vector) -> bool:
-        """Put the round's regret to each expert in `instant`. False if one is too large to sum."""
+    def _tangent_regrets(self, advice: Advice, outcome: Vector) -> bool:
         instant = self.instant
-        if self.gradient:
-            self.game.gradient(self.forecast, outcome, self.slope)
-            for k in range(len(self.slope)):
-                slope, forecast = self.slope[k], self.forecast[k]
-                for i in range(len(instant)):
-                    term = slope * (forecast - advice.forecasts[i, k])
-                    instant[i] = instant[i] + term if k else term
-        else:
-            self.game.losses(advice.forecasts, outcome, instant)
-            # Measured from one of the losses, equal losses leave regrets of exactly 0.
-            base, mean = np.nan, 0.0
+        self.game.gradient(self.forecast, outcome, self.slope)
+        for k in range(len(self.slope)):
+            slope, forecast = self.slope[k], self.forecast[k]
             for i in range(len(instant)):
-                if self.weights[i] > 0.0:
-                    base = instant[i] if np.isnan(base) else base
-                    mean += self.weights[i] * (instant[i] - base)
-            for i in range(len(instant)):
-                instant[i] = mean - (instant[i] - base)
+                term = slope * (forecast - advice.forecasts[i, k])
+                instant[i] = instant[i] + term if k else term
+        return self._weigh_regrets(advice)
+
+    @kernel
+    def _loss_regrets(self, advice: Advice, outcome: Vector) -> bool:
+        instant = self.instant
+        self.game.losses(advice.forecasts, outcome, instant)
+        # Measured from one of the losses, equal losses leave regrets of exactly 0.
+        base, mean = np.nan, 0.0
+        for i in range(len(instant)):
+            if instant[i] == np.inf:
+                instant[i] = _RUIN
+                if advice.confidence[i] > 0.0:
+                    self.infinite = 1.0
+            if self.weights[i] > 0.0:
+                base = instant[i] if np.isnan(base) else base
+                mean += self.weights[i] * (instant[i] - base)
+        for i in range(len(instant)):
+            instant[i] = mean - (instant[i] - base)
+        return self._weigh_regrets(advice)
+
+    @kernel
+    def _weigh_regrets(self, advice: Advice) -> bool:
+        """Multiply `instant` by the confidences. False if a regret is too large to sum."""
+        instant = self.instant
         summable = True
         for i in range(len(instant)):
             instant[i] = advice.confidence[i] * instant[i] if advice.confidence[i] > 0.0 else 0.0

@@ -12,6 +12,8 @@ from tests.plugins.aggregators.pairs import plain
 
 # What any rule must cope with.
 EVENTS = ("sleep", "confidence", "delay", "join", "leave", "retire", "expiry", "revise", "ignore")
+# A discount that varies from round to round, for the rules that take one.
+FADE = "fade"
 EXPERTS = "abcde"
 
 
@@ -123,7 +125,10 @@ class Match:
         # Rounds go in one at a time unless they form a pack, so that each retirement is seen.
         for pack in [list(advice)] if self.rule.packs != "pool" else [[each] for each in advice]:
             given = {t: {name: plain(x) for name, x in advice[t].items()} for t in pack}
-            for target, merged in self.mixer.predict_pack(given, confidence=trust).items():
+            discount = self.rng.uniform(0.3, 1) if self.happens(FADE, 0.3) else 1.0
+            self.faded += np.log(discount)
+            issued = self.mixer.predict_pack(given, confidence=trust, discount=discount)
+            for target, merged in issued.items():
                 merged = np.array(merged, ndmin=1)
                 assert np.isfinite(merged).all()
                 for name, forecast in advice[target].items():

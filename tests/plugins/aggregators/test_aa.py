@@ -72,6 +72,15 @@ def test_an_expert_far_behind_is_not_lost_to_underflow():
     assert mixer.weights["e0"] < 1e-100
 
 
+@pytest.mark.parametrize("rule", ["aa", "defensive"])
+def test_an_expert_far_behind_takes_over_from_a_ruined_leader(rule):
+    mixer = Mixer("log", rule)
+    play(mixer, [[0.0, 0.99]] * 200, [0.0] * 199 + [1.0])
+    report = mixer.regret()
+    assert report.mean_loss < math.inf and not report.counts["left_out"]
+    assert report["e1"].regret <= report["e1"].bound
+
+
 def test_no_share_is_aa_and_a_full_share_is_the_prior(data):
     assert (
         weights_after({"name": "fixed-share", "share": 0}, *data) == weights_after("aa", *data)

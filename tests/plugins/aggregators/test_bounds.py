@@ -10,7 +10,7 @@ from mixable.api import make_aggregator
 from mixable_aggregators import AGGREGATORS
 from mixable_aggregators.aa import AA
 from mixable_games.square import Square
-from tests.plugins.aggregators.match import EVENTS, BrokenBound, Match, random_options
+from tests.plugins.aggregators.match import EVENTS, FADE, BrokenBound, Match, random_options
 from tests.plugins.aggregators.pairs import UNIT_SQUARE, WORLDS, names, spec_of, worlds_of
 from tests.plugins.games.cases import Case, points
 
@@ -44,7 +44,7 @@ def may_lose_its_bound(match):
     rule, remark = match.rule, match.report.remark
     if rule.name not in MUST_STATE_A_BOUND or "infinite" in remark:
         return True
-    fades = rule.discount < 1 or rule.half_life
+    fades = match.faded < 0
     if isinstance(rule, AA):
         return rule.delays == "damped" and (rule.share or fades or "newcomer" in remark)
     incomplete = match.events & {"sleep", "confidence", "join", "leave", "retire"}
@@ -79,6 +79,8 @@ def test_features_mixed_at_random(rule):
             spec.pop("priors", None)
         chance = rng.choice([0.2, 0.6])
         events = [event for event in EVENTS if rng.random() < chance]
+        if "discount" in make_aggregator(rule).supports and rng.random() < 0.15:
+            events.append(FADE)
         try:
             match = Match(rng, WORLDS[world], spec_of(world), spec, events, rng.random() < 0.6)
             report = match.play(36)
@@ -125,3 +127,9 @@ def test_variants_name_real_options():
     for rule, variants in VARIANTS.items():
         for options in variants:
             assert make_aggregator({"name": rule} | options) != make_aggregator(rule)
+
+
+@pytest.mark.parametrize("rule", sorted(MUST_STATE_A_BOUND))
+def test_long_runs_against_an_adversary(rule):
+    game = "simple" if rule == "weighted-majority" else UNIT_SQUARE
+    assert Match(generator(rule), EXTREMES, game, {"name": rule}, greedy=True).play(250).guaranteed

@@ -6,7 +6,6 @@ import pytest
 
 import mixable
 from mixable import Mixer
-from mixable.api import make_game
 from mixable.learning.regret import regret_report
 from tests.plugins.aggregators.pairs import WORLDS, named, names, plain, play, spec_of, worlds_of
 from tests.rounds.harness import Service
@@ -40,6 +39,15 @@ def history(world, length=30):
 def table(forecasts, outcomes):
     columns = {"ds": np.arange(len(outcomes)), "y": column(outcomes)}
     return pl.DataFrame(columns | named(map(column, forecasts.swapaxes(0, 1))))
+
+
+def table_of_components(forecasts, outcomes):
+    """The other form for vectors, with a column for each component."""
+    columns = {"ds": np.arange(len(outcomes))}
+    for name, values in ({"y": outcomes} | named(forecasts.swapaxes(0, 1))).items():
+        parts = {f"{name}:c{k}": part for k, part in enumerate(values.T)}
+        columns |= parts if len(parts) > 1 else {name: values[:, 0]}
+    return pl.DataFrame(columns)
 
 
 @each_pair
@@ -85,8 +93,10 @@ def one_world_for_each_game():
     return {WORLDS[world].spec["name"]: world for world in reversed(WORLDS)}.values()
 
 
-def has_units(world):
-    return not {"low", "grid"}.isdisjoint(make_game(WORLDS[world].spec).__struct_fields__)
+def scales(world):
+    """Probabilities and returns have no unit. Their worlds reach 0 and 1 instead."""
+    spec = WORLDS[world].spec
+    return (1e-6, 1e9) if {"low", "grid"} & spec.keys() or spec["name"] == "cover" else (1,)
 
 
 LONG_RUNS = sorted(
@@ -97,16 +107,16 @@ LONG_RUNS = sorted(
 
 @pytest.mark.parametrize(
     ("rule", "world", "scale"),
-    [(*run, scale) for run in LONG_RUNS for scale in ((1e-6, 1e9) if has_units(run[1]) else (1,))],
+    [(*run, scale) for run in LONG_RUNS for scale in scales(run[1])],
 )
 def test_a_million_rounds_stay_finite(rule, world, scale):
     rng, case, spec = np.random.default_rng(1), WORLDS[world], spec_of(world)
     spec |= {key: np.multiply(spec[key], scale) for key in ("low", "high", "grid") if key in spec}
-    forecasts = case.forecasts(rng, 5000) * (1 if "grid" in spec else scale)
+    forecasts = case.forecasts(rng, 5000) * (scale if "low" in spec else 1)
     outcomes = case.outcomes(rng) * scale
     # Two experts of unequal skill, so that the totals drift apart without end.
     forecasts = forecasts[rng.integers(len(forecasts), size=(10**6, 2)) // [1, 2000]]
-    frame = table(forecasts, outcomes[rng.integers(len(outcomes), size=10**6)])
+    frame = table_of_components(forecasts, outcomes[rng.integers(len(outcomes), size=10**6)])
     result = mixable.backtest(frame, game=spec, aggregator=rule)
     report = result.regret()
     assert np.isfinite(result.merged).all()

@@ -127,3 +127,10 @@ def test_a_rule_that_cannot_revise_says_so(rule, data):
     mixer.learn(0.0, 5)
     assert mixer.weights == weights
     assert mixer.regret().counts["uncorrected"] == 1
+
+
+@pytest.mark.parametrize("rule", SCALE_FREE)
+def test_an_expert_with_infinite_losses_loses_its_weight(rule):
+    outcomes = (np.arange(400) % 4 == 3).astype(float)
+    mixer = after(rule, [[0.0, 0.3]] * 400, outcomes, "log")
+    assert mixer.weights["e1"] > 0.5
