@@ -29,8 +29,8 @@ class Mixer:
     """Merges the forecasts of named experts, and learns from outcomes that come in any order.
 
     `game` and `aggregator` are each a name, a mapping of `name` and options, or an object.
-    `retention` is any of `expire`, `expire_rounds`, `retire`, `retire_rounds`, `max_experts`
-    and `max_open_rounds`, as in the `[rounds]` section of a configuration.
+    `retention` is any of `expire`, `expire_rounds`, `retire`, `retire_rounds`, `max_experts`,
+    `max_open_rounds` and `shadow`, as in the `[rounds]` section of a configuration.
     """
 
     def __init__(
@@ -176,7 +176,7 @@ class Mixer:
             if not np.allclose(forecast, issued.forecasts[program.rows[name]], 1e-12, 0):
                 return False
         wanted = [trust.get(name, 1.0) * (name in awake) for name in program.experts]
-        return bool(issued.confidence.tolist() == wanted)
+        return bool((issued.confidence + issued.shadowed).tolist() == wanted)
 
     def learn(self, outcome: float | Sequence[float] | None, target: Any) -> None:
         """Settle every round of `target`. A changed outcome is a revision; None or NaN is none."""

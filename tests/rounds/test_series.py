@@ -167,6 +167,26 @@ def test_an_expired_round_takes_no_outcome_and_is_never_published_again():
     assert regret_report(service.book.learner).counts["expired"] == 1
 
 
+def test_an_expert_in_shadow_is_scored_with_no_weight_until_it_is_let_in():
+    service = Service(shadow=("new",))
+
+    def play(target):
+        service.forecast("old", target, 10)
+        service.forecast("new", target, 20)
+        service.outcome(target, 21)
+        return regret_report(service.book.learner)
+
+    service.forecast("new", 0, 20)
+    service.idle(MINUTE)
+    trial = play(1)["new"]
+    assert (trial.regret, trial.bound, trial.mean_loss, trial.shadow) == (120, None, 1, True)
+    service.settings = Service(shadow=("old",)).settings
+    service.restart()
+    report = play(2)
+    assert [record["weights"] for record in service.merged] == [{"old": 1}, {"new": 1}]
+    assert (report["new"].regret, report["new"].rounds, report["old"].rounds) == (0, 1, 1)
+
+
 def test_an_expired_round_stays_closed_while_its_target_has_others():
     service = Service(expire_rounds=1)
     for cutoff in (1, 2, 1):

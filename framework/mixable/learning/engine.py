@@ -68,6 +68,8 @@ class Engine(Component):
     # How long an expert may sleep: in microseconds, and in rounds where targets are ids.
     retire = Constant(float)
     retire_rounds = Constant(float)
+    # 1 for each expert in shadow. Empty if there is none.
+    shadows = Constant(Vector)
 
     issued = State()
     # The latest moment at which a forecast was made, and the log of all discounts until then.
@@ -85,6 +87,9 @@ class Engine(Component):
 
     forecasts = Note("experts", "width")
     confidence = Note("experts")
+    # The confidence of the experts in shadow, which the rule never sees.
+    shadowed = Note("experts")
+    has_shadows = Note()
     outcome = Note("outcome_width")
     timed = Note()
     target = Note()
@@ -115,7 +120,20 @@ class Engine(Component):
                     self.forecasts[i, k] = values[i, k]
                 elif self.confidence[i] > 0.0 or np.isnan(values[i, 0]) > np.isnan(values[i, k]):
                     return i
-        return self.game.admit(self.forecasts, self.confidence) if result == LOADED else result
+        if result == LOADED:
+            result = self.game.admit(self.forecasts, self.confidence)
+        return self._set_shadows_aside() if result == LOADED and len(self.shadows) else result
+
+    @kernel
+    def _set_shadows_aside(self) -> int:
+        self.has_shadows = 1.0
+        result = NOBODY_AWAKE
+        for i in range(len(self.shadows)):
+            if self.shadows[i]:
+                self.shadowed[i], self.confidence[i] = self.confidence[i], 0.0
+            elif self.confidence[i] > 0.0:
+                result = LOADED
+        return result
 
     @kernel
     def advice(self, weight: float) -> Advice:
@@ -167,15 +185,21 @@ class Engine(Component):
         for i in range(len(self.confidence)):
             if self.confidence[i] > 0.0:
                 if not roster.joined[i]:
-                    roster.join(i, now)
+                    self.admit(i, now)
                 roster.last_awake[i] = now
             elif roster.joined[i]:
                 if roster.last_awake[i] == np.inf:
                     roster.last_awake[i] = now
-                elif now - roster.last_awake[i] > patience:
+                elif now - roster.last_awake[i] > patience or self.shadowed[i]:
                     self.dismiss(i)
         if roster.version != version:
             self.pool.announce(copies, roster, self.faded)
+
+    @kernel
+    def admit(self, expert: int, now: float) -> None:
+        self.roster.join(expert, now)
+        # Its bound does not cover any time that it spent in shadow.
+        self.ledger.clear(expert)
 
     @kernel
     def dismiss(self, expert: int) -> None:
@@ -213,11 +237,22 @@ class Engine(Component):
         advice = self.advice(0.0 if self.learning == LEFT_OUT else self._weight(self.faded))
         for sign, value in ((-1.0, old), (1.0, outcome)):
             if len(value):
-                self.ledger.enter(advice, copy.rule.forecast, value, sign, self.learning != STALE)
+                self._score(advice, copy.rule.forecast, value, sign)
         assign(self.outcome[: len(outcome)], outcome)
         self.status = SCORED if len(outcome) else WITHDRAWN
         if first:
             self.pool.give_back(copies, int(self.copy), self.roster, self.faded)
+
+    @kernel
+    def _score(self, advice: Advice, forecast: Vector, outcome: Vector, sign: float) -> None:
+        loss = self.ledger.enter(forecast, outcome, sign)
+        self.ledger.compare(advice, loss, outcome, sign, self.learning != STALE)
+        if self.has_shadows:
+            for i in range(len(self.shadowed)):
+                if self.roster.joined[i] or self.roster.left[i] > self.version:
+                    self.shadowed[i] = 0.0
+            in_shadow = Advice(advice.forecasts, self.shadowed, advice.when, advice.weight)
+            self.ledger.compare(in_shadow, loss, outcome, sign, True)
 
     @kernel
     def _has_outcome(self, outcome: Vector) -> bool:

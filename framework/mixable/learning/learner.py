@@ -23,7 +23,7 @@ class Learner:
         self.tickets: Matrix = np.empty((0, len(program.ticket.start)))
         self.free_slots: list[int] = []
         for name, prior in sorted(recipe.rule.priors.items()):
-            if name in program.rows:
+            if name in program.rows and name not in recipe.retention.shadow:
                 self.enrol(name, prior)
 
     def engine(self, slot: int | None = None) -> Engine:
@@ -66,7 +66,7 @@ class Learner:
         roster = self.engine().roster
         versions = self.tickets[:, self.program.ticket.blocks["version"].offset]
         oldest = np.delete(versions, self.free_slots).min(initial=np.inf)
-        needed = (roster.joined > 0) | (roster.left > oldest)
+        needed = (roster.joined > 0) | (roster.left > oldest) | self.program.shadows
         kept = (name for name, keep in zip(self.program.experts, needed, strict=True) if keep)
         return tuple(sorted({*kept, *names}))
 

@@ -29,17 +29,22 @@ class Ledger(Component):
     losses = Scratch("experts")
 
     @kernel
-    def enter(
-        self, advice: Advice, forecast: Vector, outcome: Vector, sign: float, learnt: bool
-    ) -> None:
-        """Add a round's scores, or with `sign` -1 take them out. Weight 0 adds no regret."""
+    def enter(self, forecast: Vector, outcome: Vector, sign: float) -> float:
+        """Add a round's loss, or with `sign` -1 take it out."""
         loss = self.game.loss(forecast, outcome)
-        self.game.losses(advice.forecasts, outcome, self.losses)
         self.scored += sign
         if loss < np.inf:
             self.total_loss += sign * loss
         else:
             self.infinite_losses += sign
+        return loss
+
+    @kernel
+    def compare(
+        self, advice: Advice, loss: float, outcome: Vector, sign: float, learnt: bool
+    ) -> None:
+        """Likewise for the experts' losses and the regrets. Weight 0 adds no regret."""
+        self.game.losses(advice.forecasts, outcome, self.losses)
         losses, weight, infinite = self.losses, advice.weight if loss < np.inf else 0.0, 0
         ours = loss if loss < np.inf else 0.0
         for i in range(len(losses)):

@@ -10,6 +10,7 @@ import numba
 import numpy as np
 
 from mixable.api import Aggregator, AggregatorSpec, Game, GameSpec, make_aggregator, make_game
+from mixable.api.component import NOTHING
 from mixable.api.fields import NOTES, STATE
 from mixable.api.registry import describe
 from mixable.compiler.calls import entry_point
@@ -100,6 +101,7 @@ class Program:
         self.game = game = recipe.game_for(width)
         self.rule = rule = recipe.aggregator.bound(game, experts)
         self.desk = Desk(experts, width, game.vector)
+        self.shadows = np.array([name in recipe.retention.shadow for name in experts])
         copy = Copy().laid_out(experts=experts, rule=rule)
         self.engine = Engine().laid_out(
             experts=experts,
@@ -120,6 +122,7 @@ class Program:
             corrects_revisions=rule.revisions == "correct",
             retire=duration(recipe.retention.retire, "retire"),
             retire_rounds=recipe.retention.retire_rounds,
+            shadows=self.shadows.astype(np.float64) if self.shadows.any() else NOTHING,
         )
         self.account = Layout(self.engine, STATE)
         self.copy = Layout(copy, STATE)

@@ -36,6 +36,8 @@ class ExpertRegret(Regret):
     # The scored rounds that the expert was awake for, weighted by confidence, and its loss on them.
     rounds: float
     mean_loss: float | None
+    # An expert in shadow has no weight, and so no bound.
+    shadow: bool = False
 
 
 @dataclass(frozen=True)
@@ -101,15 +103,20 @@ def regret_report(learner: Learner | None) -> RegretReport:
     regrets = ledger.regrets()
     bounds = None if void else ledger.unlearnt + _total([p.bounds for p in promises], knows)
     present = np.flatnonzero(joined).tolist()
+    scored = (joined > 0) | (learner.program.shadows & (ledger.awake > 0))
     estimated = learner.program.game.estimated
-    if estimated and bounds is not None and (regrets > bounds + 1e-9 * (1 + abs(bounds))).any():
+    if (
+        estimated
+        and bounds is not None
+        and (regrets > bounds + 1e-9 * (1 + abs(bounds)))[present].any()
+    ):
         void, bounds = "the constants that were estimated for this game are wrong", None
 
     def expert(row: int) -> ExpertRegret:
         awake = max(float(ledger.awake[row]), 0.0)
         loss = _mean(ledger.expert_loss[row], ledger.expert_infinite[row], awake)
-        bound = None if bounds is None else float(bounds[row])
-        return ExpertRegret(float(regrets[row]), bound, awake, loss)
+        bound = float(bounds[row]) if bounds is not None and joined[row] else None
+        return ExpertRegret(float(regrets[row]), bound, awake, loss, shadow=not joined[row])
 
     def other(loss: str) -> dict[str, Regret]:
         regret, bound = (_total([p.others[loss][k] for p in promises], knows) for k in (0, 1))
@@ -128,7 +135,7 @@ def regret_report(learner: Learner | None) -> RegretReport:
     if engine.uncorrected:
         remarks.append("revisions corrected the scores only, and the bound gains their effect")
     return RegretReport(
-        experts={names[row]: expert(row) for row in present},
+        experts={names[row]: expert(row) for row in np.flatnonzero(scored).tolist()},
         guaranteed=not void,
         remark=void or "; ".join(dict.fromkeys(remarks)),
         factor=ledger.factor,

@@ -1,4 +1,4 @@
-"""How long one series keeps its rounds and its experts."""
+"""Which rounds and experts one series keeps, and for how long."""
 
 import msgspec
 
@@ -16,6 +16,9 @@ class Retention(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only
     max_experts: Count = 2_000
     # Where targets are times, a round also expires after this many later ones.
     max_open_rounds: Count = 100_000
+
+    # These experts are scored and given no weight. One who had weight before leaves.
+    shadow: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         duration(self.expire, "expire")

@@ -57,7 +57,7 @@ def enrol(engine: Engine, account: Vector, copies: Matrix, expert: int, prior: f
     if prior:
         engine.roster.prior[expert] = prior
         # Its sleep is timed from the next round.
-        engine.roster.join(expert, np.inf)
+        engine.admit(expert, np.inf)
     else:
         engine.dismiss(expert)
     engine.pool.announce(copies, engine.roster, engine.faded)

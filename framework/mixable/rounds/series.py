@@ -253,6 +253,8 @@ class Series:
             weights={},
             at=instant_text(now),
         )
+        if not (ticket or round_.requested):
+            return
         if ticket and book.learner:
             merged = read_merged(book.learner, ticket.slot)
             record.value, record.weights = merged.value, merged.weights
