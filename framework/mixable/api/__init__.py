@@ -6,7 +6,7 @@ from mixable.api.component import Component
 from mixable.api.fields import Constant, Member, Members, Note, Scratch, State
 from mixable.api.game import Game
 from mixable.api.hooks import hookimpl
-from mixable.api.kernel import Matrix, Vector, helper, kernel
+from mixable.api.marks import Matrix, Vector, helper, kernel
 from mixable.api.numerics import (
     assign,
     fill,

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mixable.api.component import Component
 from mixable.api.fields import Constant, Member, Note
 from mixable.api.game import Game
-from mixable.api.kernel import Matrix, Vector, kernel
+from mixable.api.marks import Matrix, Vector, kernel
 from mixable.errors import ConfigError
 from mixable.times import Duration
 

@@ -20,7 +20,7 @@ from mixable.api.fields import (
     Part,
     Place,
 )
-from mixable.api.kernel import Vector
+from mixable.api.marks import Vector
 
 NOTHING: Vector = np.empty(0)
 

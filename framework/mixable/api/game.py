@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 
 from mixable.api.component import Component
 from mixable.api.fields import Constant, Scratch
-from mixable.api.kernel import Matrix, Vector, kernel
+from mixable.api.marks import Matrix, Vector, kernel
 from mixable.api.numerics import assign, weighted_mean
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mixable.api.kernel import Matrix, Vector, helper
+from mixable.api.marks import Matrix, Vector, helper
 
 
 @helper

@@ -15,7 +15,7 @@ from numba.extending import intrinsic, lower_builtin, overload, register_jitable
 
 from mixable.api.component import Component
 from mixable.api.fields import NOTES, STATE
-from mixable.api.kernel import HELPERS, KERNELS
+from mixable.api.marks import HELPERS, KERNELS
 from mixable.compiler.slots import INTERFACES, compiled_class, contract, interface_of, slots
 from mixable.compiler.sources import digest
 from mixable.compiler.views import Pointers, View, Views, field_type, numba_type, view_of

@@ -9,7 +9,7 @@ import msgspec
 from mixable.api import Aggregator, Game
 from mixable.api.component import Component, declared_fields
 from mixable.api.fields import Constant, Field
-from mixable.api.kernel import KERNELS
+from mixable.api.marks import KERNELS
 
 INTERFACES: tuple[type[Component], ...] = (Game, Aggregator)
 # Enough for an offset and three lengths.

@@ -9,7 +9,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from mixable.api.kernel import HELPERS, KERNELS
+from mixable.api.marks import HELPERS, KERNELS
 
 _MACHINERY = ("mixable.compiler.slots", "mixable.compiler.views", "mixable.compiler.calls")
 

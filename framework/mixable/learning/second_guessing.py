@@ -29,6 +29,7 @@ def solve(
         merged = merge(answers(guess))
         return 0.0 * np.asarray(guess) if merged is None else np.subtract(merged, guess)
 
+    guess: Any
     if game.vector:
         guess, scale = _iterate(_first_guess(width or game.declared_width(), forecasts), gap), 1.0
     else:
