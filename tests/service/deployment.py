@@ -135,6 +135,9 @@ class Deployment:
 
         `rejected` lists the (topic, payload) of exactly the records that should be.
         """
+        for worker in self.workers:
+            assert "never retrieved" not in worker.log
+            assert "Unclosed" not in worker.log
         state = {}
         for entries in self.stored():
             Chunker().join(entries)

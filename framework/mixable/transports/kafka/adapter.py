@@ -1,8 +1,8 @@
 """Every use of aiokafka's private names, each a way round one of its defects."""
 
 import asyncio
+import itertools
 import logging
-from contextlib import suppress
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
@@ -47,16 +47,23 @@ def failure_of(producer: AIOKafkaProducer) -> BaseException | None:
 async def kill_producer(producer: AIOKafkaProducer) -> None:
     """Close at once. `stop` waits for deliveries, so for as long as the broker is down."""
     producer._closed = True
-    producer._message_accumulator.fail_all(ProducerClosed())
+    accumulator = producer._message_accumulator
+    accumulator.fail_all(ProducerClosed())
+    for batch in itertools.chain(accumulator._pending_batches, *accumulator._batches.values()):
+        dismiss(batch.future)
     try:
         await _cancel(producer._sender.sender_task)
         # A sender that is cancelled or dies leaves its requests behind, retrying for ever.
         await _cancel(*_tasks_of(producer._sender))
     finally:
         await producer.client.close()
-    waiter = producer._txn_manager.wait_for_transaction_end()
-    if waiter is not None and waiter.done():
-        waiter.exception()
+    dismiss(producer._txn_manager.wait_for_transaction_end())
+
+
+def dismiss(future: asyncio.Future[Any] | None) -> None:
+    """Keep asyncio from logging, as never retrieved, a failure that is already dealt with."""
+    if future is not None and future.done() and not future.cancelled():
+        future.exception()
 
 
 def _tasks_of(owner: object) -> list[asyncio.Task[Any]]:
@@ -93,5 +100,4 @@ async def _cancel(*tasks: asyncio.Task[Any] | None) -> None:
         while not task.done():
             task.cancel()
             await asyncio.wait([task], timeout=0.01)
-        with suppress(asyncio.CancelledError):
-            task.exception()
+        dismiss(task)

@@ -66,8 +66,7 @@ class Producer:
             raise
         finally:
             for delivery in deliveries:
-                if not delivery.cancel() and not delivery.cancelled():
-                    delivery.exception()
+                delivery.add_done_callback(adapter.dismiss)
 
     async def close(self) -> None:
         try:
