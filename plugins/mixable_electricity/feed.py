@@ -3,7 +3,7 @@
 import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from operator import attrgetter
 from typing import Any, ClassVar, Literal
 
 import msgspec
@@ -44,8 +44,7 @@ class Progress(msgspec.Struct):
     """A feed's position."""
 
     step: int = 0
-    # Rounds have been opened for every gate up to this.
-    opened: int | None = None
+    read_at: int | None = None
     # For each gate still to come, a checksum of what was sent for its rounds.
     pending: list[tuple[int, int]] = []
     # The demand that was sent lately, by its start, against which restatements show.
@@ -71,7 +70,7 @@ class GridFeed(Feed, kw_only=True):
     intraday: tuple[str, ...] = ()
     # The length of the intervals. By default the longest in the data.
     step: Duration | None = None
-    # The name that the operator's forecast has among the experts.
+    # The operator's name among the experts. With false, only models see its forecast.
     expert: str | Literal[False] = "operator"
     # How long after its interval the demand is taken to have been known, in history.
     delay: Duration = 0
@@ -95,84 +94,101 @@ class GridFeed(Feed, kw_only=True):
         raise NotImplementedError
 
     def read(self, position: Any) -> Iterator[Record | Position]:
-        progress = msgspec.convert(position or {}, Progress)
-        since = progress.sent[-1][0] - self._restated if progress.sent else None
-        readings: Sequence[Reading] = ()
-        failure = None
+        progress, failure = msgspec.convert(position or {}, Progress), None
         try:
-            if progress.resting > now():
-                until = instant_text(progress.resting // SECOND * SECOND)
-                raise Unavailable(f"{self.name}: the server asked for a pause, until {until}")
-            readings = self.readings(since)
+            found = self._curves(progress)
         except InputError as error:
             if position is None:
                 raise
             # The gates go on, so that the other experts still publish.
-            failure = error
+            found, failure = curves((), progress.step, self.timezone), error
             progress.resting = max(progress.resting, now() + getattr(error, "pause", 0))
-        readings = [reading for reading in readings if since is None or reading.start >= since]
-        progress.step = self._step or progress.step or _natural_step(readings)
-        found, moment = curves(readings, progress.step, self.timezone), now()
+        moment = now()
         outcomes = list(self._outcomes(found, progress, moment))
         rounds = list(self._rounds(found, progress, moment))
         # The sort is stable, so at one instant forecasts come before outcomes.
-        yield from sorted(rounds + outcomes, key=lambda record: record.at or datetime.max)
+        yield from sorted(rounds + outcomes, key=attrgetter("at"))
         yield Position(msgspec.to_builtins(progress))
         if failure:
             raise failure
+
+    def _curves(self, progress: Progress) -> Curves:
+        if progress.resting > now():
+            until = instant_text(progress.resting // SECOND * SECOND)
+            raise Unavailable(f"{self.name}: the server asked for a pause, until {until}")
+        since = progress.sent[-1][0] - self._restated if progress.sent else None
+        readings = self.readings(since)
+        progress.step = self._step or progress.step or _natural_step(readings)
+        # Demand that is dated in the future is a slip, and would hide all that comes before it.
+        moment = now()
+        wanted = (
+            reading
+            for reading in readings
+            if (since is None or reading.start >= since)
+            and (reading.quantity != "demand" or reading.start <= moment)
+        )
+        return curves(wanted, progress.step, self.timezone)
 
     def _outcomes(self, found: Curves, progress: Progress, moment: int) -> Iterator[Record]:
         sent = dict(progress.sent)
         for start, value in found["demand"].items():
             if sent.get(start) != value:
                 sent[start] = value
-                features = _temperature(found, start)
-                if self.expert and start in found["forecast"]:
-                    features[f"forecast:{self.expert}"] = found["forecast"][start]
                 yield Outcome(
                     series=self.series,
                     target=as_datetime(start),
                     value=value,
-                    features=features,
+                    features=self._features(found, start),
                     at=as_datetime(min(start + progress.step + self._delay, moment)),
                 )
         oldest = max(sent, default=0) - self._restated
         progress.sent = sorted(item for item in sent.items() if item[0] >= oldest)
 
     def _rounds(self, found: Curves, progress: Progress, moment: int) -> Iterator[Record]:
-        end = max([*found["forecast"], *(start for start, _ in progress.sent)], default=moment)
-        archive = moment - end > _STALE
-        until = end + progress.step if archive else moment + _AHEAD
-        if progress.opened is None:
-            first = min([*found["demand"], *found["forecast"]], default=moment)
-            after = first - 2 * DAY if first < moment else moment
-        else:
-            # A round that was missed opens late, but never for an interval that has begun.
-            first, after = moment, max(min(progress.opened, moment), moment - 2 * DAY)
-        last = end if archive else until + 2 * DAY
         pending, progress.pending = dict(progress.pending), []
-        for cutoff, starts in self._schedule.packs(after, until, progress.step):
-            targets = [start for start in starts if first <= start <= last]
-            values = [(found["forecast"].get(t), found["temperature"].get(t)) for t in targets]
-            checksum = zlib.crc32(msgspec.json.encode(values))
+        for cutoff, targets in self._packs(found, progress, moment):
+            features = [self._features(found, start) for start in targets]
+            checksum = zlib.crc32(msgspec.json.encode(features))
             # A read that failed says nothing of what was sent before.
-            if cutoff in pending and set(values) <= {(None, None)}:
+            if cutoff in pending and not any(features):
                 checksum = pending[cutoff]
             if pending.get(cutoff) != checksum:
-                yield from self._pack(found, cutoff, targets, as_datetime(min(cutoff, moment)))
+                yield from self._pack(found, cutoff, targets, min(cutoff, moment))
             if cutoff > moment:
                 progress.pending.append((cutoff, checksum))
-        progress.opened = max(until, progress.opened or until)
+        progress.read_at = max(moment, progress.read_at or moment)
 
-    def _pack(
-        self, found: Curves, cutoff: int, targets: list[int], at: datetime
-    ) -> Iterator[Record]:
-        common: dict[str, Any] = {"series": self.series, "cutoff": as_datetime(cutoff), "at": at}
+    def _packs(
+        self, found: Curves, progress: Progress, moment: int
+    ) -> Iterator[tuple[int, list[int]]]:
+        """The gates that are yet to close or were never opened, with the intervals to forecast."""
+        given = found["demand"].keys() | found["forecast"].keys()
+        end = max([*given, *(start for start, _ in progress.sent)], default=moment)
+        live = moment - end <= _STALE
+        if progress.read_at is None:
+            history, after = given, min(moment, min(given, default=moment + 2 * DAY) - 2 * DAY)
+        else:
+            # A gate that was missed opens late, but never for an interval that has begun.
+            history, after = set(), max(min(progress.read_at + _AHEAD, moment), moment - 2 * DAY)
+        until = moment + _AHEAD if live else end + progress.step
+        for cutoff, starts in self._schedule.packs(after, until, progress.step):
+            if targets := [t for t in starts if t in history or (live and t >= moment)]:
+                yield cutoff, targets
+
+    def _pack(self, found: Curves, cutoff: int, targets: list[int], at: int) -> Iterator[Record]:
+        common: dict[str, Any] = {"cutoff": as_datetime(cutoff), "at": as_datetime(at)}
         for start in targets:
-            yield Request(target=as_datetime(start), features=_temperature(found, start), **common)
-        for start in targets:
+            common |= {"series": self.series, "target": as_datetime(start)}
+            yield Request(features=self._features(found, start), **common)
             if self.expert and (value := found["forecast"].get(start)) is not None:
-                yield Forecast(expert=self.expert, target=as_datetime(start), value=value, **common)
+                yield Forecast(expert=self.expert, value=value, **common)
+
+    def _features(self, found: Curves, start: int) -> dict[str, float]:
+        named = {
+            "temperature": found["temperature"],
+            f"forecast:{self.expert or 'operator'}": found["forecast"],
+        }
+        return {name: curve[start] for name, curve in named.items() if start in curve}
 
 
 class Gates(GridFeed):
@@ -183,10 +199,6 @@ class Gates(GridFeed):
 
     def readings(self, since: int | None) -> Sequence[Reading]:
         return ()
-
-
-def _temperature(found: Curves, start: int) -> dict[str, float]:
-    return {"temperature": found["temperature"][start]} if start in found["temperature"] else {}
 
 
 def _natural_step(readings: Sequence[Reading]) -> int:

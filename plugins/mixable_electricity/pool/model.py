@@ -68,7 +68,8 @@ class DemandPool(Model):
         ]
 
     def watched(self) -> Sequence[str]:
-        return (self.operator,) if "regressions" in self.families and not self.game.vector else ()
+        # Quantiles are not one number to correct.
+        return () if self.game.vector else (self.operator,)
 
     def learn(self, outcomes: Outcomes) -> None:
         self._write_features(self._history, outcomes.take(self._on_grid(outcomes)))
@@ -122,8 +123,7 @@ class DemandPool(Model):
 
     def _write_features(self, history: History, pack: Pack) -> None:
         history.write(TEMPERATURE, pack.local, pack.feature(self.temperature))
-        if self.watched():
-            history.write(OPERATOR, pack.local, pack.feature(f"forecast:{self.operator}"))
+        history.write(OPERATOR, pack.local, pack.feature(f"forecast:{self.operator}"))
 
     def _on_grid(self, pack: Pack) -> Any:
         if pack.kind != "time":

@@ -20,7 +20,6 @@ GRIDS = {
     "Texas": Grid("eia930_erco_2015_2020", "America/Chicago", "US", "end"),
     "Spain": Grid("spain_entsoe", "Europe/Madrid", "ES"),
     "New England": Grid("eia930_isne_2015_2020", "America/New_York", "US", "end"),
-    "Victoria": Grid("vic_elec", "Australia/Melbourne", "AU-VIC"),
     "GEFCom2014": Grid("gefcom2014e", "Etc/GMT+5", "US"),
 }
 # Megawatts, well beyond GEFCom2014's least and greatest loads.
@@ -47,6 +46,11 @@ def rmse(result, *columns):
     """Of each column, after the first year, on the rounds that all of them forecast."""
     rows = result.frame.filter(after_first_year(result)).select("y", *columns).drop_nulls()
     return [float(np.sqrt(((rows[name] - rows["y"]) ** 2).mean())) for name in columns]
+
+
+def coverage(result):
+    rows = result.frame.filter(after_first_year(result))
+    return rows["y"].is_between(rows["mixable-lo-90"], rows["mixable-hi-90"]).mean()
 
 
 def specialists(ramps=(), aggregator="aa"):

@@ -135,7 +135,8 @@ class EntsoeApi(Api):
         return (
             f"<TimeSeries><quantity_Measure_Unit.name>{self.units}</quantity_Measure_Unit.name>"
             "<curveType>A03</curveType><Period><timeInterval>"
-            f"<start>{starts[0]:%Y-%m-%dT%H:%MZ}</start><end>{starts[-1] + step:%Y-%m-%dT%H:%MZ}</end>"
+            f"<start>{starts[0]:%Y-%m-%dT%H:%MZ}</start>"
+            f"<end>{starts[-1] + step:%Y-%m-%dT%H:%MZ}</end>"
             f"</timeInterval><resolution>PT{minutes}M</resolution>{points}</Period></TimeSeries>"
         )
 

@@ -95,6 +95,16 @@ def test_rounds_still_open_when_the_data_cannot_be_read(path, set_clock):
     assert list(reader.packs) == ["2024-01-02 10:00"]
 
 
+def test_demand_dated_in_the_future_does_not_stall_the_feed(path, set_clock):
+    reader = Reader(GridFile(path=str(path)))
+    set_clock("2024-01-01T09:00Z")
+    for hours in (5, 6):
+        write(path, [1] * hours)
+        path.write_text(path.read_text() + "2042-01-01 00:00:00,1,\n")
+        reader.read()
+    assert reader.demand == {"2024-01-01 05:00": 1}
+
+
 def test_gates_alone_open_each_round_once(set_clock):
     reader = Reader(Gates(intraday=("18:00",), step="30m"), "Europe/Paris")
     set_clock("2025-03-29T08:00Z")

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import pytest
 
+from mixable.api import Request
 from mixable.errors import ConfigError, InputError
 from mixable_electricity.files.feed import GridFile
 from tests.needs import public_data
@@ -94,7 +95,7 @@ def test_an_eia_export_saved_from_a_spreadsheet_is_right_in_autumn():
     cells = rows(name, "utf-8", ",")
     assert list(read.demand.values()) == [float(row[2]) for row in cells if row[2]]
     assert list(read.forecasts.values()) == [float(row[3]) for row in cells if row[3]]
-    assert len(read.packs["2021-11-06 17:00"]) == 25
+    assert read.packs["2021-11-06 17:00"][-1] == "2021-11-08 07:00"
 
 
 def test_the_newer_entsoe_layout_names_the_pass_through_a_repeated_hour(tmp_path):
@@ -130,7 +131,7 @@ def test_any_table_is_read_by_the_names_of_its_columns(tmp_path):
     )
     assert between(read.demand, "2020-10-24 22:00", "2020-10-25 01:00") == [1.5, 2.5, 3.5, 4.5]
     assert list(read.forecasts.values()) == [2, 3, 5]
-    assert [r.features for r in read.records[:4]] == [*({"temperature": t} for t in (7, 8, 9)), {}]
+    assert [r.features.get("temperature") for r in read.of(Request)] == [7, 8, 9, None]
 
 
 def test_only_whole_intervals_are_averaged_to_a_longer_step(tmp_path):
