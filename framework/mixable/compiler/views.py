@@ -1,7 +1,7 @@
 """The numba types of a component and of a sequence of members, and reading their fields."""
 
 from functools import cache
-from typing import Any, NamedTuple, cast, get_args, get_origin, get_type_hints
+from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
 from llvmlite import ir
 from numba import types
@@ -62,7 +62,7 @@ def numba_type(annotation: Any) -> Any:
         item = types.int64 if int in traits else types.float64
         return types.Array(item, axes, "A" if "any order" in traits else "C")
     if issubclass(annotation, Component):
-        return view_of(cast(Any, annotation))
+        return view_of(annotation)
     items = map(numba_type, get_type_hints(annotation, include_extras=True).values())
     return types.BaseTuple.from_types(list(items), annotation)
 
@@ -71,7 +71,7 @@ def field_type(field: Field) -> Any:
     if isinstance(field, Array):
         return types.Array(types.float64, len(field.axes), "C") if field.axes else types.float64
     if isinstance(field, Members):
-        return Views(view_of(field.kind))
+        return Views(numba_type(field.kind))
     assert isinstance(field, Constant | Member)
     return numba_type(field.kind)
 
