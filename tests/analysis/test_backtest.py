@@ -107,6 +107,13 @@ def test_several_series_show_regret_beside_its_bound_in_sum_and_one_by_one():
         result.regret()
 
 
+def test_an_expert_in_shadow_is_scored_and_marked():
+    result = run(waves(), shadow=["a"])
+    assert result.summary()["expert_errors"]["a"]["loss"] == pytest.approx(1.611, abs=5e-4)
+    (row,) = (line for line in str(result).splitlines() if line.startswith("a "))
+    assert row.endswith("shadow")
+
+
 def test_several_aggregators_give_what_each_gives_alone():
     forgetful = {"name": "ml-poly", "discount": 0.9}
     result = run(waves(), aggregator=["boa", "ml-poly", forgetful])

@@ -75,7 +75,9 @@ def total_regrets(reports: Iterable[Summary]) -> dict[str, Summary]:
     totals: dict[str, Summary] = {}
     for report in reports:
         for name, entry in report["experts"].items():
-            total = totals.setdefault(name, {"regret": 0.0, "bound": 0.0})
+            total = totals.setdefault(
+                name, {"regret": 0.0, "bound": 0.0, "shadow": entry["shadow"]}
+            )
             # As in the ledger, an expert who was ever ruined is infinitely far behind.
             parts = total["regret"], float(entry["regret"])
             total["regret"] = -math.inf if -math.inf in parts else sum(parts)
@@ -87,11 +89,12 @@ def total_regrets(reports: Iterable[Summary]) -> dict[str, Summary]:
 def _beside(entry: Summary | None) -> Row:
     if entry is None:
         return "", ""
-    return figure(entry["regret"]), "none" if entry["bound"] is None else figure(entry["bound"])
+    unbounded = "shadow" if entry["shadow"] else "none"
+    return figure(entry["regret"]), figure(unbounded if entry["bound"] is None else entry["bound"])
 
 
 def _largest(regrets: dict[str, Summary]) -> tuple[str, Summary]:
-    return max(regrets.items(), key=lambda item: float(item[1]["regret"]))
+    return max(regrets.items(), key=lambda item: (not item[1]["shadow"], float(item[1]["regret"])))
 
 
 def _series_rows(reports: dict[str, Summary]) -> Iterator[Row]:
