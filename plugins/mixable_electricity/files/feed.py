@@ -49,5 +49,6 @@ class GridFile(GridFeed, kw_only=True):
         sheet = tables.read_file(path, marks, tables.Reading(self._options, self.timezone, False))
         for grid in () if named else (rte, entsoe, eia):
             if grid.recognises(sheet):
-                return iter(grid.read(sheet))
-        return other.read(sheet, named, self.time_marks, self._options, self.timezone)
+                yield from grid.read(sheet)
+                return
+        yield from other.read(sheet, named, self.time_marks, self._options, self.timezone)
