@@ -78,7 +78,10 @@ class Custom(Game):
         return penalty(forecast[0] - outcome[0])
 """
 SCRIPT = """
-import custom, mixable
+import custom, mixable, pathlib
+# As when the package is upgraded under a running process.
+source = pathlib.Path("penalty.py")
+source.write_text(source.read_text().replace("abs(error)", "error**2"))
 mixer = mixable.Mixer(custom.Custom(), "ml-poly")
 mixer.predict({"a": 3.0}, 0)
 mixer.learn(1.0, 0)
@@ -88,9 +91,9 @@ print(mixer._book.learner.program.compiled, mixer.regret().mean_loss)
 
 def test_editing_a_helper_in_another_file_is_not_hidden_by_the_cache(tmp_path):
     (tmp_path / "custom.py").write_text(PLUGIN)
-    for body, loss in [("abs(error)", 2.0), ("error**2", 4.0)]:
-        source = f"from mixable.api import helper\n@helper\ndef penalty(error): return {body}\n"
-        (tmp_path / "penalty.py").write_text(source)
+    source = "from mixable.api import helper\n@helper\ndef penalty(error): return abs(error)\n"
+    (tmp_path / "penalty.py").write_text(source)
+    for loss in (2.0, 4.0):
         output = subprocess.check_output(
             [sys.executable, "-B", "-c", SCRIPT], cwd=tmp_path, text=True
         )

@@ -20,7 +20,7 @@ from mixable.api.fields import (
     Part,
     Place,
 )
-from mixable.api.marks import Vector
+from mixable.api.marks import Vector, note_source
 
 NOTHING: Vector = np.empty(0)
 
@@ -38,6 +38,9 @@ class Component(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, 
         memories: tuple[Vector, Vector, Vector] = (NOTHING, NOTHING, NOTHING)
         # Of the state and the notes, members' included.
         sizes: tuple[int, int] = (0, 0)
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        note_source(cls.__module__)
 
     def setup(self) -> None:
         """Check the options, and assign constants and members. Raise `ConfigError` to refuse."""

@@ -1,6 +1,9 @@
 """Marks for code that numba may compile. Marked code stays plain Python when Python calls it."""
 
+import hashlib
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -14,6 +17,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 KERNELS: set[Callable[..., Any]] = set()
 HELPERS: list[Callable[..., Any]] = []
+# A hash of each module's source as it was imported, since the file may change before we compile.
+SOURCES: dict[str, bytes] = {}
+
+
+def note_source(module: str) -> None:
+    file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
+    SOURCES[module] = hashlib.sha256(file.read_bytes() if file.is_file() else b"").digest()
 
 
 def kernel(method: Function) -> Function:
@@ -28,4 +38,5 @@ def kernel(method: Function) -> Function:
 def helper(function: Function) -> Function:
     """Mark a plain function that kernels call."""
     HELPERS.append(function)
+    note_source(function.__module__)
     return function
