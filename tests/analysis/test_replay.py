@@ -178,3 +178,14 @@ def test_mixer_gives_the_backtests_forecasts_and_goes_on_from_its_state(rule, tm
 def test_ml_poly_matches_r_operas_error_on_its_own_example():
     result = mixable.backtest(public_data("panels/france_65.csv.gz"), aggregator="ml-poly")
     assert round(result.summary()["rmse"], 1) == 1056.9
+
+
+def test_series_shared_among_threads_get_the_forecasts_they_get_alone():
+    random, names = np.random.default_rng(0), ["a", "b", "c"]
+    columns = {name: random.normal(size=60_000) for name in ("y", "e1", "e2", "e3")}
+    table = pl.DataFrame({"unique_id": names * 20_000, "ds": np.arange(60_000) // 3, **columns})
+    together = mixable.backtest(table, aggregator="ml-poly")
+    for name in names:
+        alone = mixable.backtest(table.filter(unique_id=name), aggregator="ml-poly")
+        assert together.frame.filter(unique_id=name).equals(alone.frame)
+        assert together.regret(name) == alone.regret()

@@ -1,6 +1,8 @@
 """Running every series of a table through the engine."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -9,15 +11,13 @@ from mixable.analysis import walk
 from mixable.analysis.events import events_of
 from mixable.analysis.handover import fill_book
 from mixable.analysis.resume import Resumed, resume
-from mixable.analysis.schedule import NO_ROUND
 from mixable.analysis.tables.table import Integers, Table
+from mixable.analysis.walker import Walker, refusal
 from mixable.errors import ConfigError, InputError
 from mixable.learning.book import Book
-from mixable.learning.desk import checked
 from mixable.learning.learner import Learner
 from mixable.learning.recipe import Recipe
 from mixable.learning.snapshot import Snapshot, save_series
-from mixable.learning.values import outcome_vector
 
 # Called with the number of rounds done so far, and of all rounds.
 Progress = Callable[[int, int], None]
@@ -26,6 +26,8 @@ Progress = Callable[[int, int], None]
 Watch = Callable[[int, Learner, int], None]
 
 _NONE: Integers = np.empty(0, np.int64)
+# In numbers written on tickets. With less to do in a series, threads only queue for the GIL.
+_WORTH_A_THREAD = 30_000
 
 
 class Replay:
@@ -62,7 +64,7 @@ class Replay:
         self.program = program = recipe.program(run.table.experts, width)
         self._events = events = events_of(run.table, recipe, timezone, keep)
         for report in np.flatnonzero(np.isnan(events.outcomes[:, 0]))[:1]:
-            self._refuse(walk.BAD_OUTCOME, report)
+            raise refusal(run, program.game, walk.BAD_OUTCOME, report)
         self._marks = marks = walk.Marks(
             slot=run.slots,
             scored_by=np.full(count, -1),
@@ -72,21 +74,9 @@ class Replay:
             extras=np.full((count, len(program.rule.extra_names)), np.nan),
             weights=np.full((count, experts if weights else 0), np.nan),
         )
-        self._walk = program.runner(walk.walk)
         self._progress, self._watch = progress, watch
         self._budget = pause_every or (100_000 if program.compiled else 500)
-        self.learners: list[Learner] = []
-        # With `keep`, each series' first serial number and its rounds from there on.
-        self._issued: list[tuple[int, Integers]] = []
-        series_count = len(table.series_names)
-        rounds = _ends(run.table.series, series_count)
-        reports = _ends(run.table.series[events.first_round], series_count)
-        for series in range(series_count):
-            cursor = [0] * (walk.CULPRIT + 1)
-            cursor[walk.ROUND] = cursor[walk.EXPIRY] = rounds[series]
-            cursor[walk.ROUNDS_END] = rounds[series + 1]
-            cursor[walk.REPORT], cursor[walk.REPORTS_END] = reports[series : series + 2]
-            self._run_series(series, np.array(cursor, np.int64))
+        self._walk_all()
 
         # What callers see is in terms of their own table.
         self.events, self.marks = events, marks
@@ -102,62 +92,49 @@ class Replay:
                 weights=marks.weights[own][:, columns],
             )
 
-    def _learner(self, series: int, cursor: Integers) -> Learner:
-        book = self._run.books.get(series)
-        if not (book and book.learner):
-            return Learner(self.recipe, self.program)
-        learner, program, marks = book.learner, self.program, self._marks
-        learner.move_to(program)
-        issued = self._run.issued[series]
-        marks.issued[: len(issued)] = issued
-        cursor[walk.ISSUED], cursor[walk.FIRST_SERIAL] = len(issued), book.issued - len(issued)
-        rounds = issued[issued != NO_ROUND]
-        tickets = learner.tickets[marks.slot[rounds]]
-        marks.merged[rounds] = tickets[:, program.forecast]
-        marks.extras[rounds] = tickets[:, program.extras]
-        marks.weights[rounds] = tickets[:, program.weights][:, : marks.weights.shape[1]]
-        return learner
-
-    def _run_series(self, series: int, cursor: Integers) -> None:
-        learner = self._learner(series, cursor)
-        free_slots, stop = _NONE, walk.NEEDS_SLOTS
-        while stop != walk.FINISHED:
-            if stop == walk.NEEDS_SLOTS:
-                learner.add_slots(32)
-                free_slots = np.empty(len(learner.tickets), np.int64)
-                cursor[walk.FREE] = free = len(learner.free_slots)
-                free_slots[:free] = learner.free_slots
-                learner.free_slots.clear()
-            elif stop == walk.NEEDS_COPIES:
-                learner.add_copies()
-            elif stop != walk.PAUSED:
-                self._refuse(stop, cursor[walk.CULPRIT])
-            arrays = learner.account, learner.copies, learner.tickets, free_slots
-            stop = self._walk(*arrays, self._events, self._marks, cursor, self._budget)
-            if self._watch:
-                self._watch(series, learner, int(cursor[walk.ROUND]))
-            if self._progress:
-                self._progress(int(cursor[walk.ROUND]), len(self._events.due))
-        if self._events.keep:
-            learner.free_slots = free_slots[: cursor[walk.FREE]].tolist()
-            issued = self._marks.issued[: cursor[walk.ISSUED]].copy()
-            self._issued.append((int(cursor[walk.FIRST_SERIAL]), issued))
+    def _walk_all(self) -> None:
+        table, count = self._run.table, len(self.table.series_names)
+        rounds = _ends(table.series, count)
+        reports = _ends(table.series[self._events.first_round], count)
+        self._cursors = cursors = np.zeros((count, walk.CULPRIT + 1), np.int64)
+        cursors[:, walk.ROUND] = cursors[:, walk.EXPIRY] = rounds[:-1]
+        cursors[:, walk.ROUNDS_END] = rounds[1:]
+        cursors[:, walk.REPORT], cursors[:, walk.REPORTS_END] = reports[:-1], reports[1:]
+        self._stopping = False
+        work = len(table.due) * len(self.program.ticket.start)
+        threads = min(os.cpu_count() or 1, count) if work > count * _WORTH_A_THREAD else 1
+        if threads == 1 or self._watch or not self.program.compiled:
+            walked = self._walk_share(self.recipe, range(count))
         else:
-            learner.tickets = learner.tickets[:0].copy()
-        self.learners.append(learner)
+            walked = self._walk_in_threads(threads)
+        self.learners = [walked[series][0] for series in range(count)]
+        self._issued = [walked[series][1] for series in range(count)]
 
-    def _refuse(self, stop: int, culprit: int) -> None:
-        table, game = self._run.table, self.program.game
-        round_ = culprit if stop == walk.BAD_FORECAST else table.outcomes.round[culprit]
-        try:
-            if stop == walk.BAD_FORECAST:
-                forecasts = dict(zip(table.experts, table.forecasts[round_], strict=True))
-                checked(lambda _: game, forecasts, None)
-            else:
-                outcome_vector(game, table.outcomes.value[culprit])
-        except InputError as error:
-            raise InputError(f"row {table.row_numbers[round_]}: {error}") from None
-        raise InputError(f"row {table.row_numbers[round_]}: the game refuses a value")
+    def _walk_in_threads(self, threads: int) -> dict[int, tuple[Learner, Integers]]:
+        recipe, waiting = self.recipe, iter(range(len(self._cursors)))
+        recipes = [Recipe(recipe.game, recipe.aggregator, recipe.retention) for _ in range(threads)]
+        with ThreadPoolExecutor(threads) as pool:
+            shares = [pool.submit(self._walk_share, own, waiting) for own in recipes]
+            try:
+                return {series: end for share in shares for series, end in share.result().items()}
+            finally:
+                self._stopping = True
+
+    def _walk_share(
+        self, recipe: Recipe, share: Iterable[int]
+    ) -> dict[int, tuple[Learner, Integers]]:
+        walker = Walker(self._run, recipe, self._events, self._marks, self._budget)
+        return {
+            series: walker.walk(series, self._cursors[series], self._paused) for series in share
+        }
+
+    def _paused(self, series: int, learner: Learner, cursor: Integers) -> None:
+        if self._stopping:
+            raise CancelledError
+        if self._watch:
+            self._watch(series, learner, int(cursor[walk.ROUND]))
+        if self._progress:
+            self._progress(int(cursor[walk.ROUND]), len(self._events.due))
 
     def snapshot(self) -> Snapshot:
         """The state as it would stand live after the table's last event. Needs `keep`."""
@@ -165,9 +142,9 @@ class Replay:
         table, events = self._run.table, self._events
         ends = _ends(table.series[events.first_round], len(table.series_names))
         for index, name in enumerate(table.series_names):
-            book, (first, issued) = Book(self.recipe, self.timezone), self._issued[index]
+            book, issued = Book(self.recipe, self.timezone), self._issued[index]
             book.kind, book.learner = table.target_kind, self.learners[index]
-            book.issued = first + len(issued)
+            book.issued = int(self._cursors[index, walk.FIRST_SERIAL]) + len(issued)
             reports, before = (
                 events.reports[ends[index] : ends[index + 1]],
                 self._run.books.get(index),

@@ -49,15 +49,14 @@ def _declared_types(function: Callable[..., Any]) -> tuple[Any, tuple[Any, ...]]
 
 
 @cache
-def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
+def entry_point(function: Callable[..., Any], releases_gil: bool) -> Callable[..., Any]:
     """Compile an annotated function for Python to call, with exactly the types it declares."""
     result, arguments = _declared_types(function)
     views = (argument.name for argument in arguments if isinstance(argument, View))
     name = ".".join((function.__name__, digest(function.__module__), *views))
     # Skipping numba's dispatch on types saves more than the call itself costs.
-    entry: Callable[..., Any] = _jit(function, name, cached=True, _nrt=False, **_OPTIONS).compile(
-        result(*arguments)
-    )
+    dispatcher = _jit(function, name, cached=True, _nrt=False, nogil=releases_gil, **_OPTIONS)
+    entry: Callable[..., Any] = dispatcher.compile(result(*arguments))
     return entry
 
 

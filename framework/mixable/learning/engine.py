@@ -106,19 +106,19 @@ class Engine(Component):
     @kernel
     def load(self, values: AnyMatrix, confidence: AnyVector) -> int:
         """Write the experts' advice on a fresh ticket. NaN sleeps; no `confidence` means 1."""
-        result = NOBODY_AWAKE
-        for i in range(len(self.confidence)):
+        result, forecasts, awake = NOBODY_AWAKE, self.forecasts, self.confidence
+        for i in range(len(awake)):
             trust, first = confidence[i] if len(confidence) else 1.0, values[i, 0]
             if abs(first) <= LARGEST_VALUE and 0.0 < trust <= 1.0:
-                self.forecasts[i, 0], self.confidence[i] = first, trust
+                forecasts[i, 0], awake[i] = first, trust
                 result = LOADED
             elif not (np.isnan(first) or trust == 0.0):
                 return i
-        for k in range(1, self.forecasts.shape[1]):
-            for i in range(len(self.confidence)):
-                if self.confidence[i] > 0.0 and abs(values[i, k]) <= LARGEST_VALUE:
-                    self.forecasts[i, k] = values[i, k]
-                elif self.confidence[i] > 0.0 or np.isnan(values[i, 0]) > np.isnan(values[i, k]):
+        for k in range(1, forecasts.shape[1]):
+            for i in range(len(awake)):
+                if awake[i] > 0.0 and abs(values[i, k]) <= LARGEST_VALUE:
+                    forecasts[i, k] = values[i, k]
+                elif awake[i] > 0.0 or np.isnan(values[i, 0]) > np.isnan(values[i, k]):
                     return i
         if result == LOADED:
             result = self.game.admit(self.forecasts, self.confidence)
@@ -182,15 +182,16 @@ class Engine(Component):
         roster, version = self.roster, self.roster.version
         now = self.now if self.timed else self.serial
         patience = self.retire if self.timed else self.retire_rounds
-        for i in range(len(self.confidence)):
-            if self.confidence[i] > 0.0:
-                if not roster.joined[i]:
+        awake, joined, last_awake = self.confidence, roster.joined, roster.last_awake
+        for i in range(len(awake)):
+            if awake[i] > 0.0:
+                if not joined[i]:
                     self.admit(i, now)
-                roster.last_awake[i] = now
-            elif roster.joined[i]:
-                if roster.last_awake[i] == np.inf:
-                    roster.last_awake[i] = now
-                elif now - roster.last_awake[i] > patience or self.shadowed[i]:
+                last_awake[i] = now
+            elif joined[i]:
+                if last_awake[i] == np.inf:
+                    last_awake[i] = now
+                elif now - last_awake[i] > patience or self.shadowed[i]:
                     self.dismiss(i)
         if roster.version != version:
             self.pool.announce(copies, roster, self.faded)

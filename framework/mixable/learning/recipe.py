@@ -138,10 +138,10 @@ class Program:
         self.compiled = is_compilable(self.engine) and not numba.config.DISABLE_JIT
         self._tables = Tables(self.engine) if self.compiled else None
 
-    def runner(self, step: Callable[..., Any]) -> Callable[..., Any]:
+    def runner(self, step: Callable[..., Any], releases_gil: bool = False) -> Callable[..., Any]:
         """A function of the engine, with the engine given: compiled if every plugin can be."""
         if self._tables:
-            return partial(entry_point(step), self._tables.address)
+            return partial(entry_point(step, releases_gil), self._tables.address)
         return partial(np.errstate(all="ignore")(step), self.engine)
 
     @cached_property
