@@ -13,11 +13,11 @@ def printable(text: str) -> str:
 def figure(value: float | str | None) -> str:
     if value is None or isinstance(value, str):
         return value or NOTHING
-    if isinstance(value, int):
-        return f"{value:,}"
+    if isinstance(value, int) or value == 0:
+        return f"{int(value):,}"
     if abs(value) >= 1e7:
-        return f"{value:.3g}"
-    return f"{value:,.{0 if abs(value) >= 1e4 else 1}f}" if abs(value) >= 100 else f"{value:.4g}"
+        return f"{value:.2e}"
+    return f"{value:,.{0 if abs(value) >= 1e4 else 1}f}" if abs(value) >= 100 else f"{value:#.4g}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -43,7 +43,7 @@ def test_the_table_has_mixable_the_mean_each_expert_and_the_oracles():
     oracles = [f"best {name}" for name in ("expert", "convex", "linear", "shifting")]
     assert list(cells) == ["", "mixable", "plain mean", "a", "b", "c", *oracles]
     assert cells[""] == ["coverage", "RMSE", "MAE", "MAPE", "gain", "p", "regret", "bound"]
-    assert cells["c"][:4] == ["100%", "5", "5", "5.00%"]
+    assert cells["c"][:4] == ["100%", "5.000", "5.000", "5.00%"]
     assert "best convex" not in run("all.csv", "--no-oracles")
 
 
@@ -83,6 +83,7 @@ def test_options_override_the_configuration_but_keep_its_settings_for_the_same_p
         (["--report", "nowhere/r.html"], "--report: there is no folder nowhere"),
         (["--report", "history.csv"], "--report: history.csv is FILE too"),
         (["--out", "x.csv", "--save", "x.csv"], "--save: x.csv is --out too"),
+        (["--out", "today.csv", "--outcomes", "today.csv"], "today.csv is --outcomes too"),
         (["--out", "x.doc"], "end the name with .csv"),
         (["--start", "absent"], "absent: cannot read the state"),
         (["--aggregator", "ml-pol"], "did you mean 'ml-poly'"),

@@ -26,7 +26,7 @@ def test_the_report_stands_alone_and_names_stay_text(result, report, visit):
     page = visit(report.as_uri())
     assert page.locator("h2").inner_text() == f"Series {SCRIPT}"
     assert page.locator("script, img").count() == 0
-    assert page.locator(".ours td").nth(1).inner_text() == f"{result.summary()['rmse']:.4g}"
+    assert page.locator(".ours td").nth(1).inner_text() == f"{result.summary()['rmse']:#.4g}"
     names = set(map(printable, AWKWARD))
     assert names <= set(page.locator("tbody th").all_inner_texts())
     weights = page.locator("figure", has_text="Weights over time")

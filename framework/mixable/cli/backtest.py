@@ -60,7 +60,9 @@ def backtest(
     keywords = _keywords(file, **options)
     if out:
         check_suffix(out)
-    _check_destinations(file, {"--out": out, "--report": report, "--save": save})
+    reads = {f"--{name}": options[name] for name in ("config", "start")}
+    reads |= {"FILE": file, "--outcomes": keywords["outcomes"]}
+    _check_destinations(reads, {"--out": out, "--report": report, "--save": save})
     announce_compiling()
     with progress("Merging") as advance:
         result = mixable.backtest(progress=advance, **keywords)
@@ -128,14 +130,14 @@ def _chosen(name: str, configured: str | dict[str, Any]) -> str | dict[str, Any]
     return configured if isinstance(configured, dict) and configured.get("name") == name else name
 
 
-def _check_destinations(source: Path | None, destinations: dict[str, Path | None]) -> None:
-    """Fail before the long work, and never write a report or a state over something else."""
-    taken = {source.resolve(): "FILE"} if source else {}
-    for option, path in destinations.items():
+def _check_destinations(reads: dict[str, Any], writes: dict[str, Path | None]) -> None:
+    """Fail before the long work, and never write over an input. Only a state replaces a state."""
+    taken = {Path(path).resolve(): name for name, path in reads.items() if path}
+    for option, path in writes.items():
         if path is None:
             continue
         if not path.parent.is_dir():
             raise ConfigError(f"{option}: there is no folder {path.parent}")
-        if option != "--out" and path.resolve() in taken:
-            raise ConfigError(f"{option}: {path} is {taken[path.resolve()]} too")
-        taken[path.resolve()] = option
+        other = taken.setdefault(path.resolve(), option)
+        if other != option and (other, option) != ("--start", "--save"):
+            raise ConfigError(f"{option}: {path} is {other} too; choose another name")

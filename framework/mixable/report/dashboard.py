@@ -32,7 +32,7 @@ def overview_page(status: "Status", query: str = "") -> str:
         ("Merged forecasts", figure(counts.get("merged", 0)), f"{missed:,} with nobody awake"),
         ("Lag", figure(status.lag), "records not yet applied"),
         ("Rejected records", figure(sum(status.rejected.values())), _tally(status.rejected)),
-        ("Late forecasts", figure(counts.get("late", 0)), "came after their round closed"),
+        ("Late forecasts", figure(counts.get("late", 0)), "came after the cutoff"),
     ]
     return _page("overview.html", status=status, query=query, tiles=tiles, leaders=_leaders)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from mixable.analysis.measure import share
 from mixable.analysis.scoreboard import ORACLES
@@ -32,7 +32,7 @@ def spread(view: SeriesView) -> Drawing | None:
                 axes.hlines(place, low, high, color=colour)
                 axes.barh(place, third - first, 0.6, first, color=colour)
                 axes.vlines(median, place - 0.3, place + 0.3, color=INK, linewidth=1.5)
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda weight, _: f"{100 * weight:.4g}%"))
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         _name_rows(axes, names)
 

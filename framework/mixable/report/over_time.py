@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.lines import Line2D
+from matplotlib.ticker import FixedLocator
 
 from mixable.api import Matrix, Vector
 from mixable.report.canvas import (
@@ -76,6 +77,8 @@ def regret(view: SeriesView) -> Drawing | None:
         if len(sizes := sizes[sizes > 0]) and sizes.max() > 20 * sizes.min():
             linear = 10 ** np.floor(np.log10(max(sizes.min(), sizes.max() / 1e4)))
             axes.set_yscale("symlog", linthresh=linear)
+            powers = linear * 10.0 ** np.arange(np.log10(sizes.max() / linear) + 1)
+            axes.yaxis.set_major_locator(FixedLocator([*-powers[::-1], 0, *powers]))
             axes.set_ylabel("logarithmic away from 0")
         _finish(axes, line, entries)
 
@@ -129,7 +132,8 @@ def _running(axes: Axes, view: SeriesView, totals: Matrix) -> Matrix:
     entries = _expert_curves(axes, view, line, lambda name: totals[:, view.experts.index(name)])
     (ours,) = axes.plot(line.x, totals[:, -1], color=OURS, linewidth=2.4, zorder=4)
     _finish(axes, line, [("mixable", ours), *entries])
-    return totals.take([*map(view.experts.index, view.colours), -1], axis=1)
+    named: Matrix = totals[:, [*map(view.experts.index, view.colours), -1]]
+    return named
 
 
 def _expert_curves(

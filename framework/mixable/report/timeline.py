@@ -20,6 +20,12 @@ from mixable.times import DAY, HOUR
 
 POINTS = 400
 _WEIGHT_POINTS = 150
+# For ticks that are years, months, days, hours, minutes and seconds apart.
+_DATES = {
+    "formats": ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%M:%S"],
+    "zero_formats": ["", "%Y", "%b %d", "%b %d", "%H:%M", "%H:%M"],
+    "offset_formats": ["", "%Y", "%Y", "%Y %b %d", "%Y %b %d", "%Y %b %d %H:%M"],
+}
 
 
 @dataclass(frozen=True)
@@ -50,10 +56,12 @@ class Timeline:
         ticks = 10 if axes.figure.bbox.width > 8 * axes.figure.dpi else 6
         if self.timezone:
             locator: Any = AutoDateLocator
-            dates = locator(self.timezone, minticks=3, maxticks=ticks + 2)
+            # Ticks on round days of the month would crowd the 31st against the 1st.
+            rounded = not 3 * DAY <= np.ptp(self.places) <= 90 * DAY
+            dates = locator(self.timezone, 3, ticks + 1, interval_multiples=rounded)
             formatter: Any = ConciseDateFormatter
             axes.xaxis.set_major_locator(dates)
-            axes.xaxis.set_major_formatter(formatter(dates, self.timezone))
+            axes.xaxis.set_major_formatter(formatter(dates, self.timezone, **_DATES))
         else:
             axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=True))
             short_numbers(axes.xaxis)
