@@ -2,10 +2,15 @@
 
 import doctest
 import json
+import os
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
+import mixable
 from mixable.sending.json_lines import line_instants
 from mixable.times import zone
 from tests.needs import ROOT
@@ -18,6 +23,15 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 def test_python_sessions_print_what_they_show(page):
     failed, tried = doctest.testfile(str(ROOT / page), module_relative=False, encoding="utf-8")
     assert (failed, tried > 0) == (0, True)
+
+
+def test_the_readmes_commands_backtest_and_then_publish_the_same_forecasts(tmp_path):
+    (script,) = re.findall(r"```sh\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    output = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, env=os.environ | path)
+    published = [json.loads(line)["value"] for line in output.splitlines()[-3:]]
+    assert published == mixable.backtest(tmp_path / "history.csv").frame["mixable"].to_list()
+    assert (tmp_path / "report.html").exists()
 
 
 def test_the_example_records_publish_what_is_shown():
