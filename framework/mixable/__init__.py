@@ -10,13 +10,16 @@ if TYPE_CHECKING:
     from mixable.analysis.result import BacktestResult
     from mixable.learning.regret import RegretReport
     from mixable.mixer import Mixer
+    from mixable.producer import AsyncProducer, Producer
 
 __all__ = [
+    "AsyncProducer",
     "BacktestResult",
     "ConfigError",
     "InputError",
     "MixableError",
     "Mixer",
+    "Producer",
     "RegretReport",
     "StateError",
     "backtest",
@@ -24,8 +27,10 @@ __all__ = [
 
 # Loaded on first use, so that a producer or `--help` never waits for numba.
 _HOMES = {
+    "AsyncProducer": "mixable.producer",
     "BacktestResult": "mixable.analysis.result",
     "Mixer": "mixable.mixer",
+    "Producer": "mixable.producer",
     "RegretReport": "mixable.learning.regret",
     "backtest": "mixable.analysis.backtest",
 }
