@@ -32,14 +32,23 @@ class Inputs:
         self.outcome = past.outcome[self.cells]
         self.outcome[:, 0] = np.nan
 
+    def weekdays(self) -> list[Floats]:
+        weekday = self.past.calendar.weekday[self.days]
+        return [self._spread((weekday == number) * 1.0) for number in range(7)]
+
+    def weekday_change(self) -> list[Floats]:
+        """For fits across slots, whose last known days differ when the gate is in mid-day."""
+        before = self.past.calendar.weekday[self.last_day // self.day]
+        return [today - (before == number) for number, today in enumerate(self.weekdays())]
+
     @cached_property
-    def calendar(self) -> list[Floats]:
+    def holidays(self) -> list[Floats]:
         calendar = self.past.calendar
         weekday, holiday = calendar.weekday, calendar.holiday
         work_lost = holiday * np.select([weekday < 5, weekday == 5], [1.0, 0.4])
         bridge = np.roll(work_lost, -1) * (weekday == 0) + np.roll(work_lost, 1) * (weekday == 4)
         year_end = calendar.year_end * (weekday < 5) * (1 - holiday)
-        daily = [*((weekday == number) * 1.0 for number in range(7)), work_lost, bridge, year_end]
+        daily = [work_lost, bridge, year_end]
         last_day, last_week = self.last_day // self.day, self.last_week // self.day
         lagged = [work_lost[last_day], work_lost[last_week], year_end[last_day]]
         return [*(self._spread(values[self.days]) for values in daily), *lagged]

@@ -7,13 +7,12 @@ import numpy as np
 from mixable_electricity.pool.calendar import YEAR
 from mixable_electricity.pool.history import Floats
 from mixable_electricity.pool.inputs import Inputs
-from mixable_electricity.pool.ridge import Design, Normal, fitted
+from mixable_electricity.pool.ridge import LEAST_DAYS, Design, Normal, fitted
 
 NAIVE = ("last-day", "last-week")
 REGRESSIONS = tuple(
     f"{base}-{memory}" for base in ("lags", "operator") for memory in ("long", "season", "recent")
 )
-_LEAST_DAYS = 7.0
 
 
 def naive(inputs: Inputs) -> Iterator[tuple[str, Normal]]:
@@ -32,7 +31,7 @@ def regressions(inputs: Inputs) -> Iterator[tuple[str, Normal]]:
     from_anniversary = (back + YEAR / 2) % YEAR - YEAR / 2
     season = long * (np.exp(-0.5 * (from_anniversary / 40) ** 2) + 0.05)
     recent = 0.5 ** (back / 45) * (back < 240)
-    shared = inputs.calendar + inputs.time_of_year() + inputs.temperature
+    shared = inputs.weekdays() + inputs.holidays + inputs.time_of_year() + inputs.temperature
 
     base = inputs.past.demand[inputs.last_day]
     design = Design(inputs.outcome - base, shared + inputs.demand(base))
@@ -51,5 +50,5 @@ def regressions(inputs: Inputs) -> Iterator[tuple[str, Normal]]:
 
 
 def _corrected(base: Floats, design: Design, weights: Floats) -> Normal:
-    change, deviation = fitted(*design.sums(weights), design.today[:, :, None], _LEAST_DAYS)
+    change, deviation = fitted(*design.sums(weights), design.today[:, :, None], LEAST_DAYS)
     return Normal(base[:, 0] + change[:, 0], deviation[:, 0])

@@ -8,6 +8,8 @@ from mixable_electricity.pool.history import Floats
 
 # The weight of a prior that every coefficient is zero, in rows of typical size.
 _PENALTY = 3.0
+# An expert sleeps until it has seen each weekday twice.
+LEAST_DAYS = 14.0
 
 
 class Normal(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from mixable_electricity.pool.calendar import YEAR
 from mixable_electricity.pool.history import Floats
 from mixable_electricity.pool.inputs import Inputs
-from mixable_electricity.pool.ridge import Design, Normal, fitted
+from mixable_electricity.pool.ridge import LEAST_DAYS, Design, Normal, fitted
 
 
 class Ramps(NamedTuple):
@@ -35,7 +35,6 @@ SPECIALISTS = (
     *_SEASONS,
     *(f"{season}-{time}" for season in _SEASONS for time in _TIMES),
 )
-_LEAST_ROWS = 48.0
 
 
 def trapezoid(position: Floats, core: tuple[float, float], period: float, ramp: float) -> Floats:
@@ -52,7 +51,8 @@ def specialists(inputs: Inputs, ramps: Ramps) -> Iterator[tuple[str, Normal, Flo
     """Those that are awake on the day, each with its confidence in each slot."""
     base = inputs.past.demand[inputs.last_day]
     week_before = inputs.lag(inputs.last_week) - base
-    columns = [week_before, *inputs.calendar, *inputs.time_of_day(), *inputs.temperature]
+    calendar = inputs.weekday_change() + inputs.holidays + inputs.time_of_day()
+    columns = [np.ones_like(base), week_before, *calendar, *inputs.temperature]
     design = Design(inputs.outcome - base, columns)
     hours, always = np.arange(inputs.day) / inputs.hour, np.ones(inputs.day)
     # Narrower ramps change when a specialist speaks, and not what it has learnt.
@@ -60,7 +60,7 @@ def specialists(inputs: Inputs, ramps: Ramps) -> Iterator[tuple[str, Normal, Flo
 
     def forecast(sums: tuple[Floats, Floats], slots: Floats) -> Normal:
         products, count = (np.tensordot(slots[None], part, 1) for part in sums)
-        change, deviation = fitted(products, count, design.today.T[None], _LEAST_ROWS)
+        change, deviation = fitted(products, count, design.today.T[None], LEAST_DAYS * slots.sum())
         return Normal(base[:, 0] + change[0], deviation[0])
 
     yield "all-year", forecast(design.sums(np.ones(len(inputs.days))), always), always

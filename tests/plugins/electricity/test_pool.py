@@ -140,6 +140,16 @@ def test_experts_sleep_without_what_they_need():
     assert not np.any(list(confidence.values()))
 
 
+def test_only_naive_experts_speak_in_the_first_two_weeks():
+    _, confidence = answers(simulated(20), date(2023, 1, 14))
+    assert [name for name, trust in confidence.items() if trust.any()] == ["last-day", "last-week"]
+
+
+def test_specialists_foresee_the_weekend_from_a_morning_gate():
+    data, sunday = simulated(200), date(2023, 7, 9)
+    assert error(data, sunday, "all-year", gap=14 * HOUR) < 100
+
+
 def test_confidence_ramps_over_the_ends_of_a_season_and_of_the_day():
     data, day = simulated(350), date(2023, 12, 16)
     _, smooth = answers(data, day)
