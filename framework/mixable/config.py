@@ -12,6 +12,7 @@ import msgspec
 from mixable.analysis.tables.options import TableOptions
 from mixable.errors import ConfigError
 from mixable.rounds.settings import RoundSettings
+from mixable.sources.settings import FeedSettings, ModelSettings, read_sources
 from mixable.times import zone
 from mixable.transports.settings import RuntimeSettings, Secret, SecuritySettings, TopicSettings
 
@@ -30,6 +31,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     game: str | dict[str, Any] = _DEFAULT_PLUGINS["game"]
     aggregator: str | dict[str, Any] = _DEFAULT_PLUGINS["aggregator"]
     rounds: RoundSettings = msgspec.field(default_factory=RoundSettings)
+    experts: tuple[ModelSettings, ...] = ()
+    feeds: tuple[FeedSettings, ...] = ()
     table: TableOptions = msgspec.field(default_factory=TableOptions)
     topics: TopicSettings = msgspec.field(default_factory=TopicSettings)
     runtime: RuntimeSettings = msgspec.field(default_factory=RuntimeSettings)
@@ -67,13 +70,19 @@ def load_config(path: str | Path | None, *, need_name: bool = True) -> Config:
     place = str(path or "the environment")
     if path and variables:
         place += f" (with {', '.join(variables)})"
+    folder = str(Path(path).absolute().parent) if path else "."
+    try:
+        experts = read_sources(settings.pop("experts", ()), ModelSettings, folder)
+        feeds = read_sources(settings.pop("feeds", ()), FeedSettings, folder)
+    except ConfigError as error:
+        raise ConfigError(f"{place}: {error}") from None
     try:
         config = msgspec.convert(settings, Config, dec_hook=lambda _, text: Secret(text))
     except msgspec.ValidationError as error:
         raise ConfigError(f"{place}: {_plainly(error)}") from None
     if need_name and not config.name:
         raise ConfigError(f'{place}: name is missing; add a line such as name = "demand"')
-    return config
+    return msgspec.structs.replace(config, experts=experts, feeds=feeds)
 
 
 def _read(path: Path) -> dict[str, Any]:

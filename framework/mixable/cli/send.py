@@ -61,4 +61,4 @@ def _instants(config: "Config", file: str, options: dict[str, Any]) -> Any:
     table = read_table(file, overridden(config.table, options), timezone, vector=vector)
     for remark in table.remarks:
         click.echo(remark, err=True)
-    return TableRecords(table, timezone, time.time_ns() // 1000)
+    return TableRecords(table, timezone, time.time_ns() // 1000, requests=bool(config.experts))

@@ -1,7 +1,8 @@
-"""One partition in memory: records in, transactions out. No I/O and no clock."""
+"""One partition in memory: records in, transactions out. Only its sources do any I/O."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -12,16 +13,20 @@ from mixable.service.checkpoint import CHECKPOINT, Chunker, take_checkpoint
 from mixable.service.merge import Merge
 from mixable.service.positions import Pending
 from mixable.service.rejects import dead_letter
-from mixable.times import NO_TIME, duration
+from mixable.times import NO_TIME, duration, zone
 from mixable.transports.contract import INPUTS, Entry, Record, Stored, Transaction
 from mixable.transports.routing import partition_of
 
 if TYPE_CHECKING:
     from mixable.rounds.messages import Message
     from mixable.rounds.partition import Partition
+    from mixable.sources.live_models import Models
 
 # Roughly what the objects around a payload take while it waits.
 _RECORD_OVERHEAD = 600
+# With models each record may take a while, and a commit has to wait for the slice.
+_SLICE_WITH_MODELS = 16
+_CLOSING = "closing rounds that were due"
 
 
 class Bug(Exception):
@@ -34,8 +39,17 @@ class Bug(Exception):
 
 class Processor:
     def __init__(
-        self, config: Config, number: int, partitions: int, rounds: "Partition", stored: Stored
+        self,
+        config: Config,
+        number: int,
+        partitions: int,
+        rounds: "Partition",
+        stored: Stored,
+        models: "Models | None" = None,
     ) -> None:
+        from mixable.sources.live_feeds import Feeds
+        from mixable.sources.live_models import Advisers, Models
+
         self.rounds = rounds
         self._name = config.name
         self._number = number
@@ -45,6 +59,10 @@ class Processor:
         self._chunker = Chunker()
         self._chunker.join(stored.state)
         self._saved = take_checkpoint(stored, partitions, rounds.fingerprint)
+        self.feeds = Feeds(() if number else config.feeds, zone(config.timezone), stored.state)
+        self._advisers = Advisers(models or Models(), rounds, stored.state)
+        # What `apply` or `advance` has left for `consult` to finish.
+        self._unfinished: Callable[[], Awaitable[None]] | None = None
         if stored.state:
             rounds.restore(stored.state)
         self.offsets = [cursor.resume for cursor in self._saved.cursors]
@@ -63,7 +81,8 @@ class Processor:
     @property
     def idle(self) -> bool:
         """Everything known of is applied, and the clocks have moved on past the last of it."""
-        return self._at_rest and not self.merge.lag and not self.merge.size
+        fed = not self.feeds.unread and self._advanced > self.feeds.written
+        return self._at_rest and fed and not (self.merge.lag or self.merge.size or self._unfinished)
 
     def take_in(
         self, index: int, records: Sequence[Record], position: int, fetched: int, now: int
@@ -99,27 +118,45 @@ class Processor:
 
     def apply(self, most: int) -> int:
         """Apply up to `most` of the records whose turn has come, and say how many there were."""
-        released = self.merge.release(most)
-        if released:
-            self._at_rest = False
+        released = self.merge.release(min(most, _SLICE_WITH_MODELS) if self._advisers else most)
+        if not released:
+            return 0
+        self._at_rest = False
+        self._written = max(self._written, *[pending.written for pending in released])
+        self.unsaved += sum([pending.size for pending in released])
+        self.applied += len(released)
+        if self._advisers:
+            self._unfinished = partial(self._apply_with_models, released)
+            return len(released)
         apply = self.rounds.apply
-        written, size = self._written, 0
         for pending in released:
-            size += pending.size
-            if pending.written > written:
-                written = pending.written
             try:
                 if type(pending.message) is BadRecord:
                     raise pending.message.with_traceback(None)
                 apply(pending.message)
-            except BadRecord as error:
-                self._reject(pending.input, pending.record, error.with_traceback(None))
             except Exception as error:
-                raise Bug(self._place(pending.input, pending.offset)) from error
-        self._written = written
-        self.unsaved += size
-        self.applied += len(released)
+                self._failed(pending, error)
         return len(released)
+
+    async def consult(self) -> None:
+        """Finish an `apply` or an `advance` that has to wait for models. Call it after each."""
+        if self._unfinished:
+            await self._unfinished()
+            self._unfinished = None
+
+    async def _apply_with_models(self, released: Sequence[Pending]) -> None:
+        for pending in released:
+            try:
+                if type(pending.message) is BadRecord:
+                    raise pending.message.with_traceback(None)
+                await self._advisers.apply(pending.message)
+            except Exception as error:
+                self._failed(pending, error)
+
+    def _failed(self, pending: Pending, error: Exception) -> None:
+        if not isinstance(error, BadRecord):
+            raise Bug(self._place(pending.input, pending.offset)) from error
+        self._reject(pending.input, pending.record, error.with_traceback(None))
 
     def advance(self) -> None:
         """Move the clocks on, as far as the inputs are known to be drained."""
@@ -128,16 +165,28 @@ class Processor:
             return
         self._advanced = drained - self._grace
         self._at_rest = self._advanced > self._written
+        if self._advisers:
+            self._unfinished = self._advance_with_models
+            return
         try:
             self.rounds.advance(self._advanced)
         except Exception as error:
-            raise Bug("closing rounds that were due") from error
+            raise Bug(_CLOSING) from error
+
+    async def _advance_with_models(self) -> None:
+        try:
+            await self._advisers.advance(self._advanced)
+        except Exception as error:
+            raise Bug(_CLOSING) from error
 
     def transaction(self) -> Transaction | None:
         """All that has changed since the last call. If it is not committed, drop this object."""
+        assert not self._unfinished, "records would be committed before they were applied"
+        self.feeds.raise_failure()
         try:
             merged = [(series.encode(), value) for series, value in self.rounds.take_merged()]
             changes = list(self.rounds.take_changes())
+            changes += (*self._advisers.take_changes(), *self.feeds.take_changes())
         except Exception as error:
             raise Bug("saving the state") from error
         cursors, idle = self.merge.cursors(), self.idle

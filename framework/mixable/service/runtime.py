@@ -17,6 +17,7 @@ from mixable.transports.contract import Interrupted, Transport
 
 if TYPE_CHECKING:
     from mixable.rounds.partition import Partition
+    from mixable.sources.live_models import Models
 
 _REPORT_SECONDS = 5.0
 
@@ -26,17 +27,18 @@ async def serve(
 ) -> None:
     """Merge forecasts until `stop` is set or, with `until_idle`, until the inputs are drained."""
     from mixable.rounds.partition import Partition
+    from mixable.sources.live import open_sources
 
     def new_rounds() -> Partition:
         return Partition(config.game, config.aggregator, config.rounds, config.timezone)
 
     sample = new_rounds()
-    async with connect(config) as transport:
+    async with open_sources(config) as models, connect(config) as transport:
         partitions = await transport.ensure_topics()
         log.info("starting", name=config.name, transport=config.transport, partitions=partitions)
         # Compiling can take longer than a session, so it comes before joining the group.
         await asyncio.to_thread(sample.prepare)
-        service = Service(config, transport, partitions, new_rounds)
+        service = Service(config, transport, partitions, new_rounds, models)
         await service.run(until_idle, stop or asyncio.Event())
     log.info("stopped")
 
@@ -50,12 +52,14 @@ class Service:
         transport: Transport,
         partitions: int,
         new_rounds: Callable[[], "Partition"],
+        models: "Models | None" = None,
     ) -> None:
         self.tasks: dict[int, PartitionTask] = {}
         self._config = config
         self._transport = transport
         self._partitions = partitions
         self._new_rounds = new_rounds
+        self.models = models
         self._interval = config.runtime.seconds("commit_interval")
         self._share: set[int] | None = None
         self._settled = asyncio.Event()
@@ -110,6 +114,7 @@ class Service:
                 self._new_rounds,
                 self._settled,
                 self._turns,
+                self.models,
             )
 
     def _raise_failures(self, even_one: bool) -> None:

@@ -18,6 +18,7 @@ from mixable.transports.contract import Claim, Fenced, Fetched, Interrupted, Tra
 
 if TYPE_CHECKING:
     from mixable.rounds.partition import Partition
+    from mixable.sources.live_models import Models
 
 _TRANSACTION_BYTES = 32 * 2**20
 # However large the state, encoding it takes at most about a quarter of the time.
@@ -40,6 +41,7 @@ class PartitionTask:
         new_rounds: Callable[[], "Partition"],
         settled: asyncio.Event,
         turns: Turns,
+        models: "Models | None" = None,
     ) -> None:
         self.number = number
         # None while recovering.
@@ -52,6 +54,7 @@ class PartitionTask:
         self._new_rounds = new_rounds
         self._settled = settled
         self._turns = turns
+        self._models = models
         self._slice = 1
         self._log = log.bind(partition=number)
         self._interval = config.runtime.seconds("commit_interval")
@@ -120,7 +123,8 @@ class PartitionTask:
             processor = await self._recover(claim)
             self._probe, self._idle_when_saved, self._slice = None, False, 1
             self.processor = processor
-            await self._work(claim, processor)
+            async with processor.feeds.running(self._transport):
+                await self._work(claim, processor)
         finally:
             self.processor = None
             if committing := self._committing:
@@ -137,7 +141,12 @@ class PartitionTask:
         try:
             processor = await asyncio.to_thread(
                 lambda: Processor(
-                    self._config, self.number, self._partitions, self._new_rounds(), stored
+                    self._config,
+                    self.number,
+                    self._partitions,
+                    self._new_rounds(),
+                    stored,
+                    self._models,
                 )
             )
         except StateError as error:
@@ -155,6 +164,7 @@ class PartitionTask:
             while not self.stopping and await self._apply_slice(processor):
                 await self._commit_if_due(claim, processor)
             await self._turns.take(processor.advance)
+            await processor.consult()
             await self._commit_if_due(claim, processor)
             if wanted := processor.merge.wanted():
                 await self._take_in(processor, await claim.fetch(wanted))
@@ -168,6 +178,7 @@ class PartitionTask:
 
     async def _apply_slice(self, processor: Processor) -> int:
         applied, seconds = await self._turns.take(partial(processor.apply, self._slice))
+        await processor.consult()
         if applied:
             self._slice = next_slice(applied, seconds)
         return applied

@@ -4,9 +4,9 @@ import asyncio
 import heapq
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import asynccontextmanager
 from itertools import groupby
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -40,13 +40,6 @@ class Mark(NamedTuple):
 Chunk = list[Entry | Mark]
 
 
-def check_feeds(settings: Sequence[FeedSettings], timezone: ZoneInfo) -> None:
-    """Refuse a slip in the configuration in every process, whichever of them runs the feeds."""
-    for each in settings:
-        with closing(FeedRunner(each, timezone, logged=False)) as runner:
-            runner.open()
-
-
 class Feeds:
     """A position is saved only after its records are written, so a crash can only repeat some."""
 
@@ -64,12 +57,30 @@ class Feeds:
         self.unread = set(self.runners)
         # When records were last written, in microseconds.
         self.written = 0
+        self._task: asyncio.Task[None] | None = None
 
     def take_changes(self) -> Iterator[tuple[bytes, bytes]]:
         labels, self._unsaved = sorted(self._unsaved), set()
         return ((FEED + k.encode(), msgspec.msgpack.encode(self._progress[k])) for k in labels)
 
-    async def run(self, transport: Transport) -> None:
+    @asynccontextmanager
+    async def running(self, transport: Transport) -> AsyncIterator[None]:
+        if not self.runners:
+            yield
+            return
+        self._task = task = asyncio.create_task(self._run(transport), name="feeds")
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+
+    def raise_failure(self) -> None:
+        """A feed's own faults never come to this: only a log that refuses to be written."""
+        if self._task and self._task.done():
+            self._task.result()
+
+    async def _run(self, transport: Transport) -> None:
         """Replay new feeds' history in one order of time, then follow each until cancelled."""
         # Not the loop's own threads, which the transport needs whatever a feed does.
         threads = ThreadPoolExecutor(len(self.runners), "feed")

@@ -1,15 +1,14 @@
 """Models in the service. They are asked before rounds close, so the rounds themselves stay pure."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
 from itertools import groupby
 from typing import Any
 
 import msgspec
 
-from mixable.api import Answer, GameSpec, make_game
+from mixable.api import Answer
 from mixable.errors import BadRecord
 from mixable.learning.book import Value
 from mixable.learning.saved import decode
@@ -22,8 +21,7 @@ from mixable.rounds.series import Series
 from mixable.sources.faults import Fault
 from mixable.sources.journal import WATCHED, Journal, Lesson, Question
 from mixable.sources.model_runner import Memory, ModelRunner
-from mixable.sources.settings import ModelSettings
-from mixable.times import NO_TIME, zone
+from mixable.times import NO_TIME
 
 # State keys: one of these, then the series, and for a memory the model's label, as MessagePack.
 JOURNAL, MEMORY = b"!journal:", b"!model:"
@@ -47,19 +45,6 @@ class Models:
         for runner, thread in self._threads.items():
             runner.close()
             thread.shutdown(wait=False, cancel_futures=True)
-
-
-@asynccontextmanager
-async def open_models(
-    settings: Sequence[ModelSettings], game: GameSpec, timezone: str
-) -> AsyncIterator[Models]:
-    terms = zone(timezone), make_game(game)
-    models = Models([ModelRunner(each, *terms, logged=True) for each in settings])
-    try:
-        await asyncio.gather(*(models.call(runner, runner.open) for runner in models.runners))
-        yield models
-    finally:
-        models.close()
 
 
 class Advisers:

@@ -16,7 +16,7 @@ class Runner:
         self, settings: SourceSettings, health: Health, host: Callable[[], Any], here: bool
     ) -> None:
         self.health = health
-        self._start = lambda: Here(host) if here else Child(host, settings.folder, settings.seconds)
+        self._terms, self._here = (host, settings.folder, settings.seconds), here
         self._child: Child | Here | None = None
         self._closed = False
 
@@ -37,7 +37,7 @@ class Runner:
 
     def _started(self) -> Child | Here:
         if not (self._child and self._child.alive):
-            self._child = child = self._start()
+            self._child = child = Here(self._terms[0]) if self._here else Child(*self._terms)
             try:
                 if self._closed:
                     raise Failed(Fault("died", "it has been stopped"))

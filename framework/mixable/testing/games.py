@@ -38,11 +38,15 @@ def _merging_holds(
 ) -> None:
     """The merge loses at most `factor` times the mix loss, which at a rate of 0 is the mean."""
     game = samples.game
+    translates = not all(map(game.accepts_forecast, samples.forecasts[:20]))
     for weights, forecasts in _panels(samples):
         merged = np.zeros(game.width)
         merge(weights, forecasts, merged)
         panel = f"the forecasts {forecasts.tolist()} with the weights {weights.tolist()}"
-        require(game.accepts_forecast(merged), f"{panel} give {merged.tolist()}, which is refused")
+        require(
+            translates or game.accepts_forecast(merged),
+            f"{panel} give {merged.tolist()}, which is refused",
+        )
         for outcome in samples.some_outcomes(_OUTCOMES):
             losses = _losses(game, forecasts, outcome)
             mixed = (
@@ -130,7 +134,7 @@ def gives_the_same_numbers_compiled_or_not(game: Game) -> None:
         samples, merged = Samples(playable(game)), []
         mixer = Mixer(playable(game), "ml-poly" if game.convex else "aa")
         for target, outcome in enumerate(samples.some_outcomes(20)):
-            forecasts = map(samples.as_given, samples.some_forecasts(3))
+            forecasts = map(samples.as_given, samples.random.choice(samples.given, 3))
             merged.append(mixer.predict(dict(zip("abc", forecasts, strict=True)), target))
             mixer.learn(samples.as_given(outcome, outcome=True), target)
         return merged

@@ -43,16 +43,16 @@ class Samples:
     def __init__(self, game: Game) -> None:
         self.game = game = game.bound(game.declared_width() or 3)
         self.random = np.random.default_rng(0)
-        self.forecasts = self._found(game.width, "forecast", self._usable_forecast)
+        # As experts give them, and as they are merged.
+        self.given = self._found(game.width, "forecast", game.accepts_forecast)
+        self.forecasts = self.given.copy()
+        for forecast in self.forecasts:
+            game.translate(forecast)
+            game.prepare(forecast)
         if game.outcome_form == "class" and game.width > 1:
             self.outcomes: Matrix = np.eye(game.width)
         else:
             self.outcomes = self._found(game.outcome_width, "outcome", self._usable_outcome)
-
-    def _usable_forecast(self, forecast: Vector) -> bool:
-        if accepted := self.game.accepts_forecast(forecast):
-            self.game.prepare(forecast)
-        return accepted
 
     def _usable_outcome(self, outcome: Vector) -> bool:
         return self.game.accepts_outcome(outcome) and self.game.covers(outcome)
