@@ -87,6 +87,14 @@ class Unsavable(Counter):
         return {"seen": {1, 2}}
 
 
+class Signer(Counter):
+    folder_to_sign: str = ""
+
+    def setup(self):
+        super().setup()
+        Path(self.folder_to_sign, f"pid-{os.getpid()}").touch()
+
+
 class Shares(Model):
     """Probabilities of three classes, which in one round do not sum to 1."""
 
@@ -107,7 +115,6 @@ class Grid(Feed):
     deed: str = "raise"
 
     def read(self, position):
-        Path(self.folder, f"reader-{os.getppid()}").touch() if self.deed == "sign" else None
         for hour in range(position or 0, 24 * self.days):
             now = START + hour * HOUR
             if hour == 24 * 4 and Path(self.folder, self.trouble).exists():
