@@ -14,7 +14,14 @@ from mixable.errors import ConfigError
 from mixable.rounds.settings import RoundSettings
 from mixable.sources.settings import FeedSettings, ModelSettings, read_sources
 from mixable.times import zone
-from mixable.transports.settings import RuntimeSettings, Secret, SecuritySettings, TopicSettings
+from mixable.transports.settings import (
+    AcceptSettings,
+    HttpSettings,
+    RuntimeSettings,
+    Secret,
+    SecuritySettings,
+    TopicSettings,
+)
 
 _PREFIX = "MIXABLE_"
 _DEFAULT_PLUGINS = {"game": "square", "aggregator": "auto"}
@@ -37,6 +44,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     topics: TopicSettings = msgspec.field(default_factory=TopicSettings)
     runtime: RuntimeSettings = msgspec.field(default_factory=RuntimeSettings)
     security: SecuritySettings = msgspec.field(default_factory=SecuritySettings)
+    http: HttpSettings = msgspec.field(default_factory=HttpSettings)
+    accept: AcceptSettings = msgspec.field(default_factory=AcceptSettings)
 
     def __post_init__(self) -> None:
         if self.name and not _NAME.fullmatch(self.name):

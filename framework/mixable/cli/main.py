@@ -12,6 +12,8 @@ from mixable.cli.new_plugin import new_plugin
 from mixable.cli.plugins import plugins
 from mixable.cli.run import run
 from mixable.cli.send import send
+from mixable.cli.state import state
+from mixable.cli.status import status
 from mixable.cli.tail import tail
 from mixable.cli.topics import topics
 from mixable.errors import MixableError
@@ -27,7 +29,20 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[backtest, broker, check, demo, new_plugin, plugins, run, send, tail, topics],
+    commands=[
+        backtest,
+        broker,
+        check,
+        demo,
+        new_plugin,
+        plugins,
+        run,
+        send,
+        state,
+        status,
+        tail,
+        topics,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="mixable")

@@ -24,6 +24,8 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
     cursors: list[Cursor]
     # When the latest record applied was written, in microseconds.
     written: int = 0
+    # How many records have ever been rejected, by reason.
+    rejected: dict[str, int] = {}
 
 
 class _Versioned(msgspec.Struct):
@@ -94,7 +96,7 @@ def take_checkpoint(stored: Stored, partitions: int, fingerprint: str) -> Checkp
             )
         cursors = [Cursor(start) for start in stored.starts]
         return Checkpoint(partitions=partitions, fingerprint=fingerprint, cursors=cursors)
-    checkpoint = _decode(saved)
+    checkpoint = decode_checkpoint(saved)
     if checkpoint.partitions != partitions:
         raise StateError(
             f"it was saved with {checkpoint.partitions} partitions, and there are now "
@@ -119,7 +121,7 @@ def take_checkpoint(stored: Stored, partitions: int, fingerprint: str) -> Checkp
     return checkpoint
 
 
-def _decode(saved: bytes) -> Checkpoint:
+def decode_checkpoint(saved: bytes) -> Checkpoint:
     try:
         version = msgspec.msgpack.decode(saved, type=_Versioned).version
         if version == VERSION:

@@ -72,13 +72,14 @@ def run_workers(config: Config, until_idle: bool, count: int, log_level: str) ->
     context = multiprocessing.get_context("spawn")
     errors = context.SimpleQueue()
     stopping = threading.Event()
-    workers: list[BaseProcess] = []
+    workers: dict[BaseProcess, int] = {}
     failed = False
 
-    def start() -> None:
-        worker = context.Process(target=_work, args=(config, until_idle, log_level, errors))
+    def start(number: int) -> None:
+        own = msgspec.structs.replace(config, http=config.http.for_worker(number))
+        worker = context.Process(target=_work, args=(own, until_idle, log_level, errors))
         worker.start()
-        workers.append(worker)
+        workers[worker] = number
         log.info("worker started", pid=worker.pid)
         if stopping.is_set():
             worker.terminate()
@@ -89,15 +90,15 @@ def run_workers(config: Config, until_idle: bool, count: int, log_level: str) ->
             worker.terminate()
 
     on_termination(stop)
-    for _ in range(count):
-        start()
+    for number in range(count):
+        start(number)
     error = "a worker failed; its log says why"
     while workers:
         wait([worker.sentinel for worker in workers])
         while not errors.empty():
             error = errors.get()
         for worker in [worker for worker in workers if worker.exitcode is not None]:
-            workers.remove(worker)
+            number = workers.pop(worker)
             code = worker.exitcode or 0
             if code > 0:
                 failed = True
@@ -105,7 +106,7 @@ def run_workers(config: Config, until_idle: bool, count: int, log_level: str) ->
             elif (code < 0 or not until_idle) and not stopping.is_set():
                 log.error("worker died", pid=worker.pid, signal=-code)
                 time.sleep(_RESTART_SECONDS)
-                start()
+                start(number)
     if failed:
         raise MixableError(error if errors.empty() else errors.get())
 

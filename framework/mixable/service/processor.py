@@ -9,8 +9,10 @@ import msgspec
 
 from mixable.config import Config
 from mixable.errors import BadRecord
+from mixable.service.acceptance import Acceptance
 from mixable.service.checkpoint import CHECKPOINT, Chunker, take_checkpoint
 from mixable.service.merge import Merge
+from mixable.service.monitoring.tally import Counts
 from mixable.service.positions import Pending
 from mixable.service.rejects import dead_letter
 from mixable.times import NO_TIME, duration, zone
@@ -56,6 +58,8 @@ class Processor:
         self._partitions = partitions
         self._grace = duration(config.runtime.grace, "grace")
         self._skew = duration(config.runtime.max_clock_skew, "max_clock_skew")
+        accept = config.accept
+        self._acceptance = Acceptance(accept) if accept.series or accept.experts else None
         self._chunker = Chunker()
         self._chunker.join(stored.state)
         self._saved = take_checkpoint(stored, partitions, rounds.fingerprint)
@@ -68,6 +72,7 @@ class Processor:
         self.offsets = [cursor.resume for cursor in self._saved.cursors]
         self.merge = Merge(self._saved.cursors, config.runtime.buffer_bytes)
         self._written = self._saved.written
+        self._ever_rejected = Counter(self._saved.rejected)
         self._advanced = NO_TIME
         self._at_rest = False
         self._rejected: list[Entry] = []
@@ -84,12 +89,22 @@ class Processor:
         fed = not self.feeds.unread and self._advanced > self.feeds.written
         return self._at_rest and fed and not (self.merge.lag or self.merge.size or self._unfinished)
 
+    @property
+    def drained(self) -> int:
+        """The latest wall time, in microseconds, by which all input is known to be applied."""
+        return self._advanced + self._grace
+
+    def counts(self) -> Counts:
+        """What has been done since the restore."""
+        return Counts(self.applied, self.rounds.counts.copy(), self.rejections.copy())
+
     def take_in(
         self, index: int, records: Sequence[Record], position: int, fetched: int, now: int
     ) -> None:
         """Decode an input's next records, and queue them for their turn."""
         topic, decode = INPUTS[index], self.rounds.decode
         horizon, shared = now + self._skew, self._partitions > 1
+        acceptance = self._acceptance
         pending = []
         message: Message | BadRecord
         for record in records:
@@ -110,6 +125,9 @@ class Processor:
                 # Judged again later it might pass. So it is rejected in its turn, where the
                 # checkpoint will record that it has been dealt with.
                 message, time, written = _bad_timestamp(written), NO_TIME, 0
+            elif acceptance and (refusal := acceptance.refusal(message)):
+                # In its turn too, as a restart may change what is accepted.
+                message, time = refusal, NO_TIME
             size = len(payload or b"") + _RECORD_OVERHEAD
             pending.append(
                 Pending(series, time, index, record.offset, written, fetched, size, message, record)
@@ -190,7 +208,10 @@ class Processor:
         except Exception as error:
             raise Bug("saving the state") from error
         cursors, idle = self.merge.cursors(), self.idle
-        checkpoint = msgspec.structs.replace(self._saved, cursors=cursors, written=self._written)
+        ever_rejected = dict(self._ever_rejected + self.rejections)
+        checkpoint = msgspec.structs.replace(
+            self._saved, cursors=cursors, written=self._written, rejected=ever_rejected
+        )
         rejected, self._rejected, self.unsaved = self._rejected, [], 0
         newly_idle = idle and not self._saved_idle
         if not (merged or changes or rejected or newly_idle) and checkpoint == self._saved:

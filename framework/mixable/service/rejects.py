@@ -8,6 +8,12 @@ from mixable.errors import BadRecord
 from mixable.limits import RECORD_BYTES
 from mixable.transports.contract import Entry, Record
 
+REASONS = (
+    *("empty", "bad-json", "too-large", "bad-field", "bad-value", "bad-confidence"),
+    *("bad-target", "bad-cutoff", "bad-time", "future", "expired"),
+    *("too-many-series", "too-many-experts", "too-many-rounds"),
+    *("key", "partition", "timestamp", "not-accepted"),
+)
 _KEY_BYTES = 1_024
 _DETAIL_LENGTH = 1_000
 # JSON can spend six bytes on one.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from mixable.config import Config
 from mixable.errors import MixableError
 from mixable.logs import log
+from mixable.service.monitoring.tally import Tally
 from mixable.service.positions import Probe
 from mixable.service.task import PartitionTask
 from mixable.service.turns import Turns
@@ -17,28 +18,41 @@ from mixable.transports.contract import Interrupted, Transport
 
 if TYPE_CHECKING:
     from mixable.rounds.partition import Partition
+    from mixable.sources.faults import Health
     from mixable.sources.live_models import Models
 
 _REPORT_SECONDS = 5.0
 
 
 async def serve(
-    config: Config, *, until_idle: bool = False, stop: asyncio.Event | None = None
+    config: Config,
+    *,
+    until_idle: bool = False,
+    stop: asyncio.Event | None = None,
+    listening: Callable[[str], object] | None = None,
 ) -> None:
-    """Merge forecasts until `stop` is set or, with `until_idle`, until the inputs are drained."""
+    """Merge forecasts until `stop` is set or, with `until_idle`, until the inputs are drained.
+
+    `listening` is given the address of the HTTP server, as soon as there is one.
+    """
     from mixable.rounds.partition import Partition
+    from mixable.service.monitoring.server import Monitor
     from mixable.sources.live import open_sources
 
     def new_rounds() -> Partition:
         return Partition(config.game, config.aggregator, config.rounds, config.timezone)
 
-    sample = new_rounds()
-    async with open_sources(config) as models, connect(config) as transport:
+    sample, monitor = new_rounds(), Monitor(config)
+    async with (
+        monitor.listening(listening),
+        open_sources(config) as models,
+        connect(config) as transport,
+    ):
         partitions = await transport.ensure_topics()
         log.info("starting", name=config.name, transport=config.transport, partitions=partitions)
         # Compiling can take longer than a session, so it comes before joining the group.
         await asyncio.to_thread(sample.prepare)
-        service = Service(config, transport, partitions, new_rounds, models)
+        monitor.service = service = Service(config, transport, partitions, new_rounds, models)
         await service.run(until_idle, stop or asyncio.Event())
     log.info("stopped")
 
@@ -57,7 +71,8 @@ class Service:
         self.tasks: dict[int, PartitionTask] = {}
         self._config = config
         self._transport = transport
-        self._partitions = partitions
+        self.partitions = partitions
+        self.tally = Tally()
         self._new_rounds = new_rounds
         self.models = models
         self._interval = config.runtime.seconds("commit_interval")
@@ -65,6 +80,31 @@ class Service:
         self._settled = asyncio.Event()
         self._turns = Turns()
         self._stopping = False
+        self._out_of_reach = False
+
+    @property
+    def owners(self) -> list[PartitionTask]:
+        """The tasks of the partitions that stay with this process."""
+        return [owner for owner in self.tasks.values() if not owner.stopping]
+
+    def unready(self) -> str | None:
+        """Why this process is not doing its whole share of the work, if it is not."""
+        if self._stopping:
+            return "stopping"
+        if self._out_of_reach:
+            return "the log is out of reach"
+        if not self._settled.is_set():
+            return "joining the group"
+        for owner in self.owners:
+            if owner.processor is None:
+                state = "has stopped" if owner.failure else "is being restored"
+                return f"partition {owner.number} {state}"
+        return None
+
+    def source_health(self) -> list["Health"]:
+        models = self.models.runners if self.models else ()
+        feeds = (feed for o in self.owners if o.processor for feed in o.processor.feeds.runners)
+        return [runner.health for runner in (*models, *feeds)]
 
     def unsettled(self) -> None:
         self._settled.clear()
@@ -110,16 +150,17 @@ class Service:
                 self._config,
                 self._transport,
                 number,
-                self._partitions,
+                self.partitions,
                 self._new_rounds,
                 self._settled,
                 self._turns,
+                self.tally,
                 self.models,
             )
 
     def _raise_failures(self, even_one: bool) -> None:
         """A refusal ends the process. A partition stopped by a bug does only if all have."""
-        owners = [owner for owner in self.tasks.values() if not owner.stopping]
+        owners = self.owners
         for owner in owners:
             if owner.task.done():
                 owner.task.result()
@@ -135,9 +176,11 @@ class Service:
             try:
                 ends = await self._transport.ends([o.number for o in owners]) if owners else {}
             except Interrupted as error:
+                self._out_of_reach = True
                 log.warning("the log is out of reach", error=str(error))
                 await asyncio.sleep(self._transport.heartbeat)
                 continue
+            self._out_of_reach = False
             for owner in owners:
                 owner.probed(Probe(begun, wall, ends[owner.number]))
             await asyncio.sleep(self._interval)
@@ -148,7 +191,7 @@ class Service:
             if self._own_partitions_idle():
                 # Others' partitions count too: their owner may be dead, and about to lose them.
                 with suppress(Interrupted):
-                    everywhere = await self._transport.idle(range(self._partitions))
+                    everywhere = await self._transport.idle(range(self.partitions))
                     if everywhere and self._own_partitions_idle():
                         return
 

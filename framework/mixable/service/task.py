@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 from mixable.config import Config
 from mixable.errors import MixableError, StateError
 from mixable.logs import log
+from mixable.service.monitoring.tally import Counts, Tally
 from mixable.service.positions import Probe
 from mixable.service.processor import Bug, Processor
 from mixable.service.turns import LARGEST_SLICE, Turns, next_slice
-from mixable.transports.contract import Claim, Fenced, Fetched, Interrupted, Transport
+from mixable.transports.contract import Claim, Fenced, Fetched, Interrupted, Transaction, Transport
 
 if TYPE_CHECKING:
     from mixable.rounds.partition import Partition
@@ -41,6 +42,7 @@ class PartitionTask:
         new_rounds: Callable[[], "Partition"],
         settled: asyncio.Event,
         turns: Turns,
+        tally: Tally,
         models: "Models | None" = None,
     ) -> None:
         self.number = number
@@ -48,12 +50,16 @@ class PartitionTask:
         self.processor: Processor | None = None
         self.failure: MixableError | None = None
         self.stopping = False
+        # When the inputs were last drained, and when the log last held all that had been applied.
+        self.drained_at = self.saved_at = self._restored_at = time.time()
         self._config = config
         self._transport = transport
         self._partitions = partitions
         self._new_rounds = new_rounds
         self._settled = settled
         self._turns = turns
+        self._tally = tally
+        self._counted = Counts()
         self._models = models
         self._slice = 1
         self._log = log.bind(partition=number)
@@ -97,10 +103,13 @@ class PartitionTask:
             except Fenced as error:
                 # Claiming it back at once could fence its rightful owner. Hear the group first.
                 self._log.info("partition claimed by another process", error=str(error))
+                self._tally.recoveries["fenced"] += 1
                 pause = 2 * self._transport.heartbeat
             except Interrupted as error:
                 self._log.warning("uncommitted work dropped, to be done again", error=str(error))
+                self._tally.recoveries["interrupted"] += 1
             except Bug as bug:
+                self._tally.recoveries["bug"] += 1
                 self._note(bug)
             if not self.stopping:
                 await asyncio.sleep(pause + self._retry * random.uniform(0.5, 1))
@@ -122,7 +131,7 @@ class PartitionTask:
         try:
             processor = await self._recover(claim)
             self._probe, self._idle_when_saved, self._slice = None, False, 1
-            self.processor = processor
+            self.processor, self._counted = processor, Counts()
             async with processor.feeds.running(self._transport):
                 await self._work(claim, processor)
         finally:
@@ -153,6 +162,7 @@ class PartitionTask:
             place = f"{self._config.name}.state, partition {self.number}"
             raise StateError(f"{place}: {error}") from None
         claim.seek(processor.offsets)
+        self._restored_at = time.time()
         self._log.info("partition restored", seconds=round(time.monotonic() - began, 3))
         return processor
 
@@ -165,6 +175,7 @@ class PartitionTask:
                 await self._commit_if_due(claim, processor)
             await self._turns.take(processor.advance)
             await processor.consult()
+            self.drained_at = max(self.drained_at, processor.drained / 1e6)
             await self._commit_if_due(claim, processor)
             if wanted := processor.merge.wanted():
                 await self._take_in(processor, await claim.fetch(wanted))
@@ -207,7 +218,17 @@ class PartitionTask:
         self._next_commit = time.monotonic() + max(self._interval, seconds * _WORK_PER_SAVE)
         self._idle_when_saved = processor.idle
         if transaction is not None:
-            self._committing = asyncio.create_task(claim.commit(transaction))
+            commit = self._commit(claim, transaction, processor.counts())
+            self._committing = asyncio.create_task(commit)
+        elif self.saved_at > self._restored_at or processor.idle:
+            # Just after a restore there is nothing to save, though commits may be failing.
+            self.saved_at = time.time()
+
+    async def _commit(self, claim: Claim, transaction: Transaction, counts: Counts) -> None:
+        taken, began = time.time(), time.monotonic()
+        await claim.commit(transaction)
+        self._tally.committed(self._counted, counts, time.monotonic() - began)
+        self._counted, self.saved_at = counts, taken
 
     async def _finish_commit(self) -> None:
         if self._committing:

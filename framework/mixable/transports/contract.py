@@ -106,6 +106,15 @@ class Transport(Protocol):
     async def ensure_topics(self) -> int:
         """Create the topics that are missing, check them all, and return the partition count."""
 
+    async def partition_count(self) -> int:
+        """Creates nothing, and gives 0 if there are no topics."""
+
+    async def look(self, partition: int) -> Stored:
+        """The state as of a recent commit, without fencing the owner or waiting for it."""
+
+    async def latest(self, topic: str, partition: int, count: int) -> Sequence[Record]:
+        """Up to `count` of the last committed records."""
+
     async def write(self, records: Sequence[tuple[str, str, bytes]]) -> None:
         """Write (input topic, series, payload) atomically and in order, stamped with the time.
 

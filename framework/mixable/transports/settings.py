@@ -1,4 +1,4 @@
-"""The `[topics]`, `[runtime]` and `[security]` sections of a configuration."""
+"""The sections of a configuration that only the service reads."""
 
 from typing import Annotated, Literal
 
@@ -48,6 +48,28 @@ class RuntimeSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, k
     def seconds(self, setting: str, default: float = 0.0) -> float:
         value = getattr(self, setting)
         return default if value is None else duration(value, setting) / SECOND
+
+
+class HttpSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    enabled: bool = True
+    # An empty host would mean every interface.
+    host: Annotated[str, msgspec.Meta(min_length=1)] = "127.0.0.1"
+    # Unset: the first free port from the usual one. 0: any free port.
+    port: Annotated[int, msgspec.Meta(ge=0, le=65_535)] | None = None
+    # The dashboard and the status, which have no login. Unset: only on loopback.
+    pages: bool | None = None
+    # The series that get metrics of their own. Empty: the first few that a process holds.
+    series: Annotated[tuple[str, ...], msgspec.Meta(max_length=1_000)] = ()
+
+    def for_worker(self, number: int) -> "HttpSettings":
+        return msgspec.structs.replace(self, port=self.port + number) if self.port else self
+
+
+class AcceptSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """The names that records may have, as wildcards. Empty: any."""
+
+    series: tuple[str, ...] = ()
+    experts: tuple[str, ...] = ()
 
 
 class Secret:

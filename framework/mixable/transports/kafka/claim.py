@@ -1,7 +1,6 @@
 """Owning one partition number of every topic. Its transactional id fences earlier owners."""
 
 from collections.abc import Mapping
-from contextlib import aclosing
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
@@ -9,7 +8,7 @@ from mixable.transports.contract import INPUTS, Fetched, Offsets, Stored, Transa
 from mixable.transports.kafka import adapter
 from mixable.transports.kafka.cluster import Cluster
 from mixable.transports.kafka.producer import Producer
-from mixable.transports.kafka.reading import POLL_MILLISECONDS, EndOffsets, replay
+from mixable.transports.kafka.reading import POLL_MILLISECONDS, EndOffsets, fold, replay
 
 # The note on the group's offsets when a partition has nothing left to do.
 IDLE = "idle"
@@ -34,15 +33,8 @@ class KafkaClaim:
         await self._producer.start()
 
     async def restore(self) -> Stored:
-        state: dict[bytes, bytes] = {}
         changelog = TopicPartition(self._cluster.topic("state"), self._partition)
-        async with aclosing(replay(self._cluster, [changelog])) as batches:
-            async for records in batches:
-                for record in records:
-                    if record.value is None:
-                        state.pop(record.key or b"", None)
-                    else:
-                        state[record.key or b""] = record.value
+        state = await fold(replay(self._cluster, [changelog]))
         offsets = EndOffsets(self._cluster)
         try:
             ends = await offsets.of(self._inputs)

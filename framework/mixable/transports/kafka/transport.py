@@ -9,13 +9,22 @@ from aiokafka import TopicPartition
 
 from mixable.config import Config
 from mixable.logs import log
-from mixable.transports.contract import INPUTS, Interrupted, Member, Offsets, Record, TransportError
+from mixable.transports.contract import (
+    INPUTS,
+    TOPICS,
+    Interrupted,
+    Member,
+    Offsets,
+    Record,
+    Stored,
+    TransportError,
+)
 from mixable.transports.identity import member_name
 from mixable.transports.kafka.claim import IDLE, KafkaClaim, inputs_of
 from mixable.transports.kafka.cluster import Cluster
 from mixable.transports.kafka.group import stay_in_group
 from mixable.transports.kafka.producer import Producer
-from mixable.transports.kafka.reading import EndOffsets, replay
+from mixable.transports.kafka.reading import EndOffsets, fold, replay, settled
 from mixable.transports.kafka.topics import ensure_topics, partition_counts
 from mixable.transports.routing import agreed_partitions, route
 
@@ -37,6 +46,25 @@ class KafkaTransport:
     async def ensure_topics(self) -> int:
         self._partitions = await ensure_topics(self._cluster, self._config.topics)
         return self._partitions
+
+    async def partition_count(self) -> int:
+        async with self._cluster.admin("to look for the topics") as admin:
+            counts = await partition_counts(admin, [self._cluster.topic(name) for name in TOPICS])
+        return agreed_partitions(counts, None) if counts else 0
+
+    async def look(self, partition: int) -> Stored:
+        changelog = TopicPartition(self._cluster.topic("state"), partition)
+        state = await fold(settled(self._cluster, changelog))
+        inputs = inputs_of(self._cluster, partition)
+        starts = await self._ends.starts(inputs)
+        ends = (await self.ends([partition]))[partition]
+        return Stored(state, bool(state), [starts[tp] for tp in inputs], ends)
+
+    async def latest(self, topic: str, partition: int, count: int) -> Sequence[Record]:
+        place = TopicPartition(self._cluster.topic(topic), partition)
+        # Each record may have been followed by a transaction marker.
+        async with aclosing(settled(self._cluster, place, last=2 * count)) as batches:
+            return [record async for records in batches for record in records][-count:]
 
     async def write(self, records: Sequence[tuple[str, str, bytes]]) -> None:
         async with self._writing:

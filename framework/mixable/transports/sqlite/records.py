@@ -60,6 +60,14 @@ def read(db: Connection, log: int, offset: int, stop: int) -> list[Row]:
     return rows
 
 
+def latest(db: Connection, log: int, count: int) -> list[Row]:
+    stop = bounds(db, log)[1]
+    rows = read(db, log, max(0, stop - count), stop)
+    while rows and (more := read(db, log, rows[-1].offset + 1, stop)):
+        rows += more
+    return rows
+
+
 def trim(db: Connection, log: int, below: int, written_before: int) -> bool:
     """Delete a batch of the oldest records. Says whether there may be more to delete."""
     base = log << _OFFSET_BITS

@@ -12,7 +12,7 @@ from sqlite3 import Connection
 from mixable.config import Config
 from mixable.logs import log
 from mixable.times import duration
-from mixable.transports.contract import INPUTS, TOPICS, Interrupted, Member, Offsets, Record
+from mixable.transports.contract import INPUTS, TOPICS, Interrupted, Member, Offsets, Record, Stored
 from mixable.transports.identity import member_name
 from mixable.transports.routing import agreed_partitions, route
 from mixable.transports.sqlite import records as logs
@@ -52,6 +52,19 @@ class SqliteTransport:
 
         self._partitions = await self._database.write(create)
         return self._partitions
+
+    async def partition_count(self) -> int:
+        if self._database.path.exists():
+            self._logs = await self._database.read(self._find_logs)
+        return len(self._logs) // len(TOPICS)
+
+    async def look(self, partition: int) -> Stored:
+        return await self.claim(partition).restore()
+
+    async def latest(self, topic: str, partition: int, count: int) -> Sequence[Record]:
+        return await self._database.read(
+            partial(logs.latest, log=self._logs[topic, partition], count=count)
+        )
 
     async def write(self, records: Sequence[tuple[str, str, bytes]]) -> None:
         routed = route(records, self._partitions or await self.ensure_topics())
