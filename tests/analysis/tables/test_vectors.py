@@ -166,3 +166,10 @@ def test_refusals(columns, options, words):
 def test_components_in_a_game_of_single_numbers_are_pointed_out(other, suspect):
     table = read({"ds": [1], "y": [1], "a:up": [0.2], other: [0.8]})
     assert any("parts of vectors" in remark for remark in table.remarks) == suspect
+
+
+def test_parts_of_vectors_under_a_game_of_single_numbers_are_pointed_out():
+    columns = {"ds": [1], "y": [0], "plain": [1], "team:a": [1]}
+    assert not read(columns).remarks
+    (remark,) = read(columns | {"m:up": [0.2], "m:down": [0.8]}).remarks
+    assert remark.startswith("'m:down', 'm:up' were each read as an expert") and "--game" in remark

@@ -59,6 +59,15 @@ def test_vectors_follow_the_convention_of_the_input(make, given, expected):
 
 
 @pytest.mark.parametrize("make", KINDS)
+def test_a_round_with_no_forecast_has_no_list_and_the_rest_can_be_saved(make, tmp_path):
+    table = read(make({"ds": [1, 2], "m": [[9.0, 1.0]] * 2}), vector=True)
+    result = with_forecast(table, np.array([[NAN, NAN], [3.0, 4.0]]))
+    write_frame(result, tmp_path / "r.parquet")
+    assert cells(result)["mixable"] == [None, [3, 4]]
+    assert pl.read_parquet(tmp_path / "r.parquet")["mixable"].to_list() == [None, [3, 4]]
+
+
+@pytest.mark.parametrize("make", KINDS)
 def test_a_hub_gets_hub_rows(make):
     given = {
         "model_id": ["m"] * 4,

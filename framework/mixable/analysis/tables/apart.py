@@ -32,7 +32,7 @@ def outcomes_apart(
         keys = replace(keys, series=replace(keys.series, names=forecast_keys.series.names))
     outcome = outcome_columns(sheet, names) or [sheet.need(names[0], "--outcome")]
     rows = _matching_rows(forecast_keys, keys, reading)
-    values = outcome_values(keys.sheet, outcome, {}, forecasts, reading)
+    values = outcome_values(keys.sheet, outcome, None, forecasts, reading)
     values = np.where(rows[:, None] < 0, np.nan, values)
     rounds, known = round_of_row[rows], timing.known[rows]
     return reports(keys, values, outcome[0], rounds, known, timing, reading)

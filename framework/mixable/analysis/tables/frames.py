@@ -75,7 +75,10 @@ def _column(name: str, values: Any) -> pl.Series:
     if isinstance(values, np.ndarray) and values.dtype.kind == "M":
         coarse = np.datetime_data(values.dtype)[0] in "YMWD"
         values = values.astype("datetime64[D]" if coarse else "datetime64[us]")
-    if isinstance(values, list | tuple) and len({*map(type, values)} - {type(None)}) > 1:
+    kinds = {*map(type, values)} - {type(None)} if isinstance(values, list | tuple) else set()
+    if np.ndarray in kinds:
+        return _column(name, [v.tolist() if isinstance(v, np.ndarray) else v for v in values])
+    if len(kinds) > 1:
         # Polars would make them all like the first: a date among times would become its midnight.
         numeric = all(value is None or isinstance(value, int | float) for value in values)
         return pl.Series(name, values, pl.Float64) if numeric else _as_text(name, values)
@@ -89,8 +92,7 @@ def _column(name: str, values: Any) -> pl.Series:
 
 
 def _as_text(name: str, values: Any) -> pl.Series:
-    plain = (value.tolist() if isinstance(value, np.ndarray) else value for value in values)
-    return pl.Series(name, [None if value is None else str(value) for value in plain], pl.String)
+    return pl.Series(name, [None if value is None else str(value) for value in values], pl.String)
 
 
 def _pandas_index(frame: Any) -> dict[str, pl.Series]:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from mixable.analysis.tables.moments import MomentReader, Moments
+from mixable.analysis.tables.repeats import rising
 from mixable.analysis.tables.sheet import Reading, Sheet, tidy
 from mixable.analysis.tables.table import Integers
 from mixable.errors import InputError
@@ -63,10 +64,15 @@ class Keys:
         parts = [self.target] + [self.series] * (len(self.series.names) > 1)
         return [
             part.values
-            if isinstance(part, Moments) or part.arrival is None
+            if isinstance(part, Moments) or part.arrival is None or rising([part.arrival])
             else part.arrival[part.values]
             for part in parts
         ]
+
+    @cached_property
+    def repeats(self) -> bool:
+        """Whether some rows may share a series and a target."""
+        return not rising(self.subject)
 
 
 def read_keys(sheet: Sheet, columns: KeyColumns, reading: Reading) -> Keys:
@@ -138,9 +144,10 @@ def labels(sheet: Sheet, column: pl.Series) -> Labels:
     for index, name in enumerate(tidied):
         if not 0 < len(name) <= NAME_LENGTH:
             sheet.refuse(text == spellings[index], text, problem)
-    names = tuple(sorted(set(tidied)))
-    ranks = Labels(tuple(tidied), np.arange(len(tidied))).among(names)
-    values = ranks[runs.cast(pl.Enum(spellings)).to_physical().to_numpy()]
+    names = tuple(sorted(dict.fromkeys(tidied)))
+    ranks = values = Labels(tuple(tidied), np.arange(len(tidied))).among(names)
+    if len(spellings) < len(runs):
+        values = ranks.take(runs.cast(pl.Enum(spellings)).to_physical().to_numpy())
     if len(starts) < len(text):
         values = np.repeat(values, np.diff(starts, append=len(text)))
     return Labels(names, values, np.unique(ranks, return_index=True)[1])

@@ -15,7 +15,7 @@ _EPOCH = date(1970, 1, 1)
 
 def ticks(times: pl.Series) -> Integers:
     """Microseconds of a datetime column, with NO_TIME where it is empty."""
-    return times.to_numpy().astype("datetime64[us]", copy=False).view(np.int64)
+    return times.to_numpy(writable=True).astype("datetime64[us]", copy=False).view(np.int64)
 
 
 def localise(

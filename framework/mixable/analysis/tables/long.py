@@ -1,15 +1,15 @@
 """Tables with a row for each expert, or for each component of each expert."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from mixable.analysis.tables.keys import Labels, labels
+from mixable.analysis.tables.numbers import Numbers
 from mixable.analysis.tables.repeats import agreed_rows
 from mixable.analysis.tables.selection import chosen_experts
 from mixable.analysis.tables.sheet import Reading, Sheet, quoted
-from mixable.analysis.tables.table import Floats, Integers, ResultForm
+from mixable.analysis.tables.table import Integers, ResultForm
 from mixable.analysis.tables.values import (
     Forecasts,
     Rounds,
@@ -53,9 +53,7 @@ class Long:
             raise InputError(f"{sheet.origin}: --experts and --ignore leave no expert")
         return sheet.take(experts.among(chosen) >= 0)
 
-    def read(
-        self, sheet: Sheet, numbers: Mapping[str, Floats], rounds: Rounds, reading: Reading
-    ) -> Forecasts:
+    def read(self, sheet: Sheet, numbers: Numbers, rounds: Rounds, reading: Reading) -> Forecasts:
         experts = labels(sheet, sheet.cells[self.expert])
         of_row = np.arange(len(sheet)) if rounds.of_row is None else rounds.of_row
         slot = of_row * len(experts.names) + experts.values

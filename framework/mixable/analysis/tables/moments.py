@@ -80,7 +80,7 @@ class MomentReader:
             values = self._in_range(column, ticks(column))
             return Moments(values if kind.time_zone else self._localised(column, values), "time")
         if isinstance(kind, pl.Date):
-            values = self._in_range(column, ticks(column)).copy()
+            values = self._in_range(column, ticks(column))
             known = values != NO_TIME
             values[known] = end_of(values[known] // DAY, self.reading.timezone)
             return Moments(values, "time", self.reading.timezone)
@@ -95,7 +95,7 @@ class MomentReader:
             problem = "is not a whole number; if it is a spreadsheet's time, format it as one"
             self.sheet.refuse(column != column.floor(), column, problem)
         whole = column.cast(pl.Int64, strict=False)
-        values = whole.fill_null(NO_TIME).to_numpy()
+        values = (whole.fill_null(NO_TIME) if whole.has_nulls() else whole).to_numpy(writable=True)
         if whole.has_nulls() or max(int(values.max()), -int(values.min())) > LARGEST_INTEGER_ID:
             fits = whole.is_between(-LARGEST_INTEGER_ID, LARGEST_INTEGER_ID).fill_null(False)
             problem = "is beyond 2^53, the limit of whole-number ids"

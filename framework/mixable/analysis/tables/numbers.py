@@ -1,6 +1,7 @@
 """Cells to numbers, however they are spelt. A missing value becomes NaN."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,8 @@ from mixable.limits import LARGEST_VALUE, VALUE_WIDTH
 MISSING = ["", "-", "--", "–", "—", ".", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat"]
 MISSING += ["nd", "n/e", "null", "none", "nil", "missing", "\\n"]
 
+# So many numbers stay in the cache for a second look.
+_CACHED = 2**16
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 # A number with each decimal mark. The other mark, a space or an apostrophe may group thousands.
 _SPELLINGS = {
@@ -35,32 +38,45 @@ def holds_lists(column: pl.Series) -> bool:
     return isinstance(column.dtype, pl.List | pl.Array)
 
 
+@dataclass(frozen=True)
+class Numbers:
+    """Columns that become arrays as they are taken, so that a wide table is not held twice."""
+
+    sheet: Sheet
+    columns: dict[str, pl.Series]
+
+    def __getitem__(self, name: str) -> Floats:
+        """As [rows], or [rows, width] if its cells are lists."""
+        return _checked(self.sheet, self.columns[name])
+
+
 def read_numbers(
     sheet: Sheet, names: Sequence[str], reading: Reading, optional: Sequence[str] = ()
-) -> dict[str, Floats]:
-    """Each column as [rows], or [rows, width] if its cells are lists. They share a decimal mark.
-
-    `optional` columns are those that --ignore can take away.
-    """
+) -> Numbers:
+    """They share a decimal mark. `optional` columns are those that --ignore can take away."""
     columns = {name: sheet.cells[name] for name in names}
     texts = {
         name: column.cast(pl.String)
         for name, column in columns.items()
         if is_text(column) and not holds_lists(column)
     }
-    columns |= _parsed(sheet, texts, reading, optional)
-    return {name: _checked(sheet, column) for name, column in columns.items()}
+    return Numbers(sheet, columns | _parsed(sheet, texts, reading, optional))
 
 
 def _checked(sheet: Sheet, column: pl.Series) -> Floats:
     kind = column.dtype
     if kind.is_numeric() or isinstance(kind, pl.Boolean | pl.Null):
-        values = (column if kind == pl.Float64 else column.cast(pl.Float64)).to_numpy()
+        floats = column if kind == pl.Float64 else column.cast(pl.Float64)
+        if floats.has_nulls():
+            # Several times faster than leaving the nulls to `to_numpy`.
+            floats = floats.zip_with(floats.is_not_null(), pl.Series([np.nan]))
+        values = floats.to_numpy()
     elif holds_lists(column):
         values = _vectors(sheet, column)
     else:
         raise sheet.error(0, column.name, f"holds {kind.base_type()} values{_advice(column.name)}")
-    if max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) > LARGEST_VALUE:
+    parts = (values[start : start + _CACHED] for start in range(0, len(values), _CACHED))
+    if any(max(np.fmax.reduce(p, None), -np.fmin.reduce(p, None)) > LARGEST_VALUE for p in parts):
         wild = (np.abs(values) > LARGEST_VALUE).reshape(len(values), -1).any(axis=1)
         problem = f"is beyond the limit of ±{LARGEST_VALUE:g}; empty the cell if it has no value"
         sheet.refuse(wild, sheet.cells[column.name], problem)

@@ -1,12 +1,12 @@
 """Reports of outcomes, from the forecasts' own table or from another."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from mixable.analysis.tables.keys import Keys, as_text
-from mixable.analysis.tables.numbers import is_missing, is_text, read_numbers
+from mixable.analysis.tables.numbers import Numbers, is_missing, is_text, read_numbers
 from mixable.analysis.tables.repeats import agreed_rows, first_rows
 from mixable.analysis.tables.sheet import Reading, Sheet, listing, loosely, quoted
 from mixable.analysis.tables.table import Floats, Integers, Outcomes
@@ -55,7 +55,7 @@ def may_hold_labels(sheet: Sheet, columns: Sequence[str], reading: Reading) -> b
 def outcome_values(
     sheet: Sheet,
     columns: Sequence[str],
-    numbers: Mapping[str, Floats],
+    numbers: Numbers | None,
     forecasts: Forecasts,
     reading: Reading,
 ) -> Floats:
@@ -66,7 +66,7 @@ def outcome_values(
     name = columns[0]
     if _holds_labels(sheet, columns, components):
         return _class_indices(sheet, name, components)
-    if name not in numbers:
+    if numbers is None or name not in numbers.columns:
         numbers = read_numbers(sheet, columns, reading)
     if len(columns) > 1:
         by_label = {component_label(part.rpartition(":")[2].strip()): part for part in columns}
@@ -79,10 +79,8 @@ def outcome_values(
             )
         parts = (by_label[label] for label in components)
         values = np.hstack([single_numbers(sheet, part, numbers[part]) for part in parts])
-    elif numbers[name].ndim == 1 or not reading.vector:
-        values = single_numbers(sheet, name, numbers[name])
-    else:
-        values = numbers[name]
+    elif (values := numbers[name]).ndim == 1 or not reading.vector:
+        values = single_numbers(sheet, name, values)
     if forecasts.reordered and len(columns) == 1:
         raise InputError(
             f"{sheet.origin}: the outcome {quoted(name)} is in numbers, so the order of "
@@ -124,8 +122,10 @@ def reports(
         given = keys.available_at.shifted(timing.delay)
         available_at = np.where(given == NO_TIME, known, given)
         identity = [*identity, available_at]
+    if not keys.repeats and not np.isnan(values[:, 0]).any():
+        return Outcomes(rounds, values, available_at)
     rows = agreed_rows(keys.sheet, identity, values, reading.options.keep, name, _REVISION)
-    if keys.available_at is not None:
+    if keys.available_at is not None and keys.repeats:
         rows = _changes(rows, keys.subject, values, available_at)
     if len(rows) == len(values):
         return Outcomes(rounds, values, available_at)

@@ -1,6 +1,5 @@
 """Read any file or data frame as a Table."""
 
-from collections.abc import Mapping
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -13,7 +12,7 @@ from mixable.analysis.tables.apart import outcomes_apart
 from mixable.analysis.tables.keys import Keys, Labels, read_keys
 from mixable.analysis.tables.long import Long, long_layout
 from mixable.analysis.tables.moments import Moments
-from mixable.analysis.tables.numbers import is_text, read_numbers
+from mixable.analysis.tables.numbers import Numbers, holds_lists, is_text, read_numbers
 from mixable.analysis.tables.options import TableOptions
 from mixable.analysis.tables.outcomes import (
     copies_of_outcome,
@@ -133,8 +132,8 @@ def _chosen_rows(
 
 def _rounds(keys: Keys, timing: Timing) -> tuple[Integers | slice, Rounds]:
     """The first row of each round, and the round of each row."""
-    grouped = distinct(keys.subject + ([] if timing.cutoff is None else [timing.cutoff]))
-    if grouped is None:
+    cutoff = [] if timing.cutoff is None else [timing.cutoff]
+    if not keys.repeats or (grouped := distinct(keys.subject + cutoff)) is None:
         return slice(None), Rounds(len(keys.sheet), None)
     first, of_row = grouped
     advice = "tell different rounds apart with --series or --cutoff"
@@ -153,14 +152,14 @@ def _writable(values: Array) -> Array:
 
 
 def _own_rows(
-    sheet: Sheet, first: Integers | slice, numbers: Mapping[str, Floats], long: Long | None
+    sheet: Sheet, first: Integers | slice, numbers: Numbers, long: Long | None
 ) -> nw.DataFrame[Any]:
     """Each round's first row, less the columns that differ between a long table's rows."""
     if (frame := sheet.frame) is None:
         parsed = {
-            name: pl.Series(name, values, nan_to_null=True)
-            for name, values in numbers.items()
-            if values.ndim == 1 and is_text(sheet.cells[name])
+            name: column.fill_nan(None)
+            for name, column in numbers.columns.items()
+            if is_text(sheet.cells[name]) and not holds_lists(column)
         }
         frame = nw.from_native(pl.DataFrame(sheet.cells | parsed), eager_only=True)
         positions = np.arange(len(sheet))[first]

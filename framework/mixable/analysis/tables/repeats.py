@@ -13,7 +13,7 @@ from mixable.errors import InputError
 
 def first_rows(keys: Sequence[Integers]) -> Integers | None:
     """For each row, the first row with its key. None when no key is repeated."""
-    if any(_increasing(order) for order in permutations(keys[:3])):
+    if rising(keys):
         return None
     frame = pl.DataFrame({str(i): key for i, key in enumerate(keys)})
     first = frame.with_row_index().select(pl.col("index").first().over(frame.columns)).to_series()
@@ -21,13 +21,18 @@ def first_rows(keys: Sequence[Integers]) -> Integers | None:
     return None if (rows == np.arange(len(rows))).all() else rows
 
 
+def rising(keys: Sequence[Integers]) -> bool:
+    """Whether the rows are sorted by these keys, taken in some order, and so all differ."""
+    return any(_increasing(order) for order in permutations(keys[:3]))
+
+
 def _increasing(keys: Sequence[Integers]) -> bool:
-    tied = np.True_
+    tied = np.ones(max(len(keys[0]) - 1, 0), np.bool_)
     for key in keys:
         earlier, later = key[:-1], key[1:]
         if (tied & (later < earlier)).any():
             return False
-        tied = tied & (later == earlier)
+        tied &= later == earlier
         if not tied.any():
             return True
     return False

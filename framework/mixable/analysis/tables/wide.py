@@ -1,12 +1,14 @@
 """Tables with a column for each expert, or for each component of each expert."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
 
+from mixable.analysis.tables.numbers import Numbers, holds_lists
 from mixable.analysis.tables.selection import chosen_experts, is_result
 from mixable.analysis.tables.sheet import Reading, Sheet, listing, loosely, quoted, split_commas
 from mixable.analysis.tables.table import Floats, ResultForm
@@ -57,15 +59,15 @@ class Wide:
             *self.confidence.values()
         ]
 
-    def read(
-        self, sheet: Sheet, numbers: Mapping[str, Floats], rounds: Rounds, reading: Reading
-    ) -> Forecasts:
+    def read(self, sheet: Sheet, numbers: Numbers, rounds: Rounds, reading: Reading) -> Forecasts:
         experts = tuple(self.columns)
-        lists = [numbers[names[0]] for names in self.columns.values() if numbers[names[0]].ndim > 1]
-        listed = bool(lists) and reading.vector and not self.components
+        firsts = (names[0] for names in self.columns.values())
+        arrays = (numbers[name] for name in firsts if holds_lists(sheet.cells[name]))
+        lists = next((array for array in arrays if array.ndim > 1), None)
+        listed = lists is not None and reading.vector and not self.components
         components = self.components
-        if listed:
-            components = given_components(reading) or tuple(map(str, range(lists[0].shape[1])))
+        if lists is not None and listed:
+            components = given_components(reading) or tuple(map(str, range(lists.shape[1])))
         elif reading.options.components and not components:
             raise InputError(
                 f"--components: {sheet.origin} has no lists, and no columns that end in each of "
@@ -101,9 +103,10 @@ def _lists(sheet: Sheet, name: str, values: Floats, width: int) -> Floats:
     return np.full((len(values), width), np.nan)
 
 
-def _look_like_vectors(names: Sequence[str]) -> bool:
-    owners = {name.rpartition(":")[0] for name in names}
-    return "" not in owners and len(owners) < len(names)
+def _like_parts(names: Sequence[str]) -> list[str]:
+    """Those spelt NAME:PART whose NAME has other parts."""
+    owners = Counter(name.rpartition(":")[0] for name in names)
+    return [name for name in names if (owner := name.rpartition(":")[0]) and owners[owner] > 1]
 
 
 def wide_layout(sheet: Sheet, names: Sequence[str], reading: Reading) -> Wide:
@@ -121,9 +124,9 @@ def wide_layout(sheet: Sheet, names: Sequence[str], reading: Reading) -> Wide:
     if (aside := [name for name in names if name not in used]) and not reading.options.experts:
         wanted = "vectors" if parts else "single numbers"
         reading.remarks.append(f"the game takes {wanted}, so these are unused: {listing(aside)}")
-    if not reading.vector and _look_like_vectors(experts):
+    if not reading.vector and (alike := _like_parts(experts)):
         reading.remarks.append(
-            "each column was read as an expert; if they are parts of vectors, "
+            f"{listing(alike, 3)} were each read as an expert; if they are parts of vectors, "
             "choose a game such as kl or pinball with --game"
         )
     if twice := sheet.repeated.intersection(experts):

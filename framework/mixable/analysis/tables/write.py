@@ -46,13 +46,16 @@ def _with(rows: nw.DataFrame[Any], columns: Mapping[str, Floats]) -> nw.DataFram
 
 def _series(rows: nw.DataFrame[Any], name: str, values: Floats) -> nw.Series[Any]:
     backend = rows.implementation
-    if values.ndim > 1 and backend.is_polars():
+    if values.ndim > 1 and backend.is_pandas_like():
+        cells = np.fromiter(values.copy(), object, len(values))
+        cells[np.isnan(values[:, 0])] = None
+        return nw.new_series(name, cells, backend=backend)
+    if values.ndim > 1:
         lists = pl.Series(name, values).cast(pl.List(pl.Float64))
         given = pl.select(pl.when(pl.Series(~np.isnan(values[:, 0]))).then(lists).alias(name))
-        return nw.from_native(given.to_series(), series_only=True)
-    if values.ndim > 1:
-        cells = [None if np.isnan(row[0]) else row for row in values.tolist()]
-        return nw.new_series(name, cells, backend=backend)
+        native: Any = given if backend.is_polars() else given.to_arrow()
+        column: nw.Series[Any] = nw.from_native(native, eager_only=True).get_column(name)
+        return column
     series = nw.new_series(name, np.ascontiguousarray(values), backend=backend)
     return series if backend.is_pandas_like() else series.fill_nan(None)
 
