@@ -39,7 +39,7 @@ class Scorer:
 
     def _run(self, step: Callable[..., None], *arrays: NDArray[np.float64]) -> None:
         if self._tables:
-            entry_point(step)(self._tables.address, *arrays)
+            entry_point(step, releases_gil=False)(self._tables.address, *arrays)
         else:
             np.errstate(all="ignore")(step)(self.game, *arrays)
 
