@@ -74,17 +74,15 @@ class LeadRule(Aggregator):
         for i in range(len(self.lead)):
             top = max(top, self.lead[i] if self.prior[i] > 0.0 else -np.inf)
         for i in range(len(self.lead)):
-            self.mass[i] = self.prior[i]
-            if self.prior[i] > 0.0:
-                self.lead[i] = self.lead[i] - top if top > -np.inf else 0.0
-                self.mass[i] *= np.exp(self.lead[i])
-                total += self.mass[i]
-        scale = self.admitted_mass / total
+            self.lead[i] = self.lead[i] - top if self.prior[i] > 0.0 and top > -np.inf else 0.0
+            # Below this the floor takes over, and underflow is slow.
+            self.mass[i] = self.prior[i] * np.exp(self.lead[i]) if self.lead[i] > -650 else 0.0
+            total += self.mass[i]
+        scale, least = self.admitted_mass / total, 1e-280 * self.admitted_mass
         shift = np.log(scale)
         for i in range(len(self.lead)):
             if self.prior[i] > 0.0:
                 # Underflow must not silence an expert who may be the only one with a finite loss.
-                floor = 1e-280 * self.admitted_mass if self.lead[i] > -np.inf else 0.0
-                self.mass[i] = max(self.mass[i] * scale, floor)
+                self.mass[i] = max(self.mass[i] * scale, least if self.lead[i] > -np.inf else 0.0)
                 self.lead[i] += shift
                 self.penalty[i] += max(top - shift, 0.0)

@@ -84,13 +84,15 @@ class RegretRule(Aggregator):
             if not self._loss_regrets(advice, outcome):
                 self.infinite = 1.0
                 return
-        largest = self.largest
+        largest, records = self.largest, 0
         for i in range(len(self.regret)):
             regret = self.instant[i]
             self.regret[i] += weight * regret
             self.squares[i] = max(self.squares[i] + weight * regret**2, 0.0)
-            largest = max(largest, abs(regret))
-        self.largest = largest
+            records += abs(regret) > largest
+        # A running maximum would make the loop above take one expert at a time.
+        for i in range(len(self.regret) if records else 0):
+            self.largest = max(self.largest, abs(self.instant[i]))
         self.on_round(advice, weight)
 
     @kernel

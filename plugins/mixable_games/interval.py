@@ -33,8 +33,8 @@ class IntervalGame(Game):
 
     @kernel
     def prepare(self, forecast: Vector) -> None:
-        for k in range(len(forecast)):
-            forecast[k] = min(max(forecast[k], self.low), self.high)
+        if self.low > -math.inf or self.high < math.inf:
+            forecast[0] = min(max(forecast[0], self.low), self.high)
 
     @kernel
     def covers(self, outcome: Vector) -> bool:

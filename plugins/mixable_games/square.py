@@ -11,23 +11,21 @@ def square_substitution(
     weights: Vector, forecasts: Matrix, column: int, eta: float, low: float, high: float
 ) -> float:
     """The forecast for one column that is as far below the mix loss at `low` as at `high`."""
-    span = high - low
-    rate = eta * span * span
-    # On the unit scale the exponents are at least -rate, so only a huge rate needs the shift.
-    least_low = least_high = 1.0
-    first, spread = np.nan, 0.0
+    lowest, highest = np.inf, -np.inf
     for i in range(len(weights)):
         if weights[i] > 0.0:
-            unit = (forecasts[i, column] - low) / span
-            least_low, least_high = min(least_low, unit**2), min(least_high, (1 - unit) ** 2)
-            first = forecasts[i, column] if np.isnan(first) else first
-            spread = max(spread, abs(forecasts[i, column] - first))
-    if spread == 0.0:
-        return first
+            lowest, highest = min(lowest, forecasts[i, column]), max(highest, forecasts[i, column])
+    if lowest == highest:
+        return lowest
+    span = high - low
+    rate, per_span = eta * span * span, 1 / span
+    # On the unit scale the exponents are at least -rate, so only a huge rate needs the shift.
+    least_low = max((lowest - low) * per_span, 0.0) ** 2
+    least_high = max(1 - (highest - low) * per_span, 0.0) ** 2
     at_low = at_high = 0.0
     for i in range(len(weights)):
         if weights[i] > 0.0:
-            unit = (forecasts[i, column] - low) / span
+            unit = (forecasts[i, column] - low) * per_span
             at_low += weights[i] * np.exp(-rate * (unit**2 - least_low))
             at_high += weights[i] * np.exp(-rate * ((1 - unit) ** 2 - least_high))
     unit = 0.5 + 0.5 * (least_low - least_high + np.log(at_high / at_low) / rate)

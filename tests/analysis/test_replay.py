@@ -156,8 +156,8 @@ def test_going_on_from_saved_state_equals_one_unbroken_run(seed, kind, rule, who
     expected, found = published(whole), published(second)
     assert found.items() <= expected.items()
     assert expected.keys() - found.keys() <= published(mixable.backtest(past, **setup)).keys()
-    for learner, name in zip(resumed.learners, whole.series, strict=True):
-        assert scores(regret_report(learner)) == scores(whole.regret(name))
+    for index, name in enumerate(whole.series):
+        assert scores(regret_report(resumed.learner(index))) == scores(whole.regret(name))
 
 
 @pytest.mark.parametrize("rule", ["auto", "ml-poly", "aa"])
@@ -189,3 +189,22 @@ def test_series_shared_among_threads_get_the_forecasts_they_get_alone():
         alone = mixable.backtest(table.filter(unique_id=name), aggregator="ml-poly")
         assert together.frame.filter(unique_id=name).equals(alone.frame)
         assert together.regret(name) == alone.regret()
+
+
+def test_short_series_walked_in_batches_get_the_results_they_get_alone():
+    random, count = np.random.default_rng(1), 120_000
+    values = random.normal(size=(4, count))
+    values[random.random(values.shape) < 0.3] = np.nan
+    series, steps = np.divmod(np.arange(count), 40)
+    values[1:, series % 100 == 7] = np.nan
+    table = pl.DataFrame(dict(zip(("y", "a", "b", "c"), values, strict=True))).with_columns(
+        unique_id=series.astype(str),
+        ds=steps,
+        available_at=steps + random.integers(0, 1 + series % 60),
+    )
+    together = mixable.backtest(table, aggregator="ml-poly")
+    for name in ("0", "6", "8", "59", "108", "1559", "2999"):
+        alone = mixable.backtest(table.filter(unique_id=name), aggregator="ml-poly")
+        assert together.frame.filter(unique_id=name).equals(alone.frame)
+        assert together.regret(name) == alone.regret()
+    assert together.regret("107").scored == 0

@@ -36,11 +36,12 @@ def events_of(table: Table, recipe: Recipe, timezone: ZoneInfo, keep: bool) -> E
     }
     game = recipe.game_for(table.forecasts.shape[2])
     given = np.asarray(table.outcomes.value, np.float64)
+    confidence = np.empty((1, 0)) if table.confidence is None else table.confidence
     return Events(
         # Compiled code takes the declared types on trust.
         **{name: np.ascontiguousarray(array, np.int64) for name, array in indices.items()},
-        forecasts=np.asarray(table.forecasts, np.float64),
-        confidence=np.asarray([[]] if table.confidence is None else table.confidence, np.float64),
+        forecasts=np.ascontiguousarray(table.forecasts, np.float64),
+        confidence=np.ascontiguousarray(confidence, np.float64),
         outcomes=outcome_rows(game, given) if len(given) else np.empty((0, game.outcome_width)),
         timed=timed,
         text_targets=table.target_kind == "text",

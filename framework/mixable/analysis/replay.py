@@ -1,10 +1,10 @@
 """Running every series of a table through the engine."""
 
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from zoneinfo import ZoneInfo
 
+import numba
 import numpy as np
 
 from mixable.analysis import walk
@@ -12,7 +12,7 @@ from mixable.analysis.events import events_of
 from mixable.analysis.handover import fill_book
 from mixable.analysis.resume import Resumed, resume
 from mixable.analysis.tables.table import Integers, Table
-from mixable.analysis.walker import Walker, refusal
+from mixable.analysis.walker import Walked, Walker, refusal
 from mixable.errors import ConfigError, InputError
 from mixable.learning.book import Book
 from mixable.learning.learner import Learner
@@ -26,8 +26,8 @@ Progress = Callable[[int, int], None]
 Watch = Callable[[int, Learner, int], None]
 
 _NONE: Integers = np.empty(0, np.int64)
-# In numbers written on tickets. With less to do in a series, threads only queue for the GIL.
-_WORTH_A_THREAD = 30_000
+# In numbers written on tickets. Short series are walked in batches of about this much work.
+_BATCH_WORK = 1_000_000
 
 
 class Replay:
@@ -96,37 +96,42 @@ class Replay:
         table, count = self._run.table, len(self.table.series_names)
         rounds = _ends(table.series, count)
         reports = _ends(table.series[self._events.first_round], count)
-        self._cursors = cursors = np.zeros((count, walk.CULPRIT + 1), np.int64)
+        self._cursors = cursors = np.zeros((count, walk.CURSOR_LENGTH), np.int64)
         cursors[:, walk.ROUND] = cursors[:, walk.EXPIRY] = rounds[:-1]
         cursors[:, walk.ROUNDS_END] = rounds[1:]
         cursors[:, walk.REPORT], cursors[:, walk.REPORTS_END] = reports[:-1], reports[1:]
         self._stopping = False
         work = len(table.due) * len(self.program.ticket.start)
-        threads = min(os.cpu_count() or 1, count) if work > count * _WORTH_A_THREAD else 1
-        if threads == 1 or self._watch or not self.program.compiled:
-            walked = self._walk_share(self.recipe, range(count))
+        alone = self.start or self._events.keep or self._watch or not self.program.compiled
+        self._batch = 1 if alone else max(1, count * _BATCH_WORK // max(work, 1))
+        firsts = range(0, count, self._batch)
+        threads = min(numba.config.NUMBA_NUM_THREADS, len(firsts), work // _BATCH_WORK)
+        if threads < 2 or self._watch or not self.program.compiled:
+            self._walked = self._walk_share(self.recipe, firsts)
         else:
-            walked = self._walk_in_threads(threads)
-        self.learners = [walked[series][0] for series in range(count)]
-        self._issued = [walked[series][1] for series in range(count)]
+            self._walked = self._walk_in_threads(threads, iter(firsts))
 
-    def _walk_in_threads(self, threads: int) -> dict[int, tuple[Learner, Integers]]:
-        recipe, waiting = self.recipe, iter(range(len(self._cursors)))
+    def _walk_in_threads(self, threads: int, waiting: Iterator[int]) -> dict[int, Walked]:
+        recipe = self.recipe
         recipes = [Recipe(recipe.game, recipe.aggregator, recipe.retention) for _ in range(threads)]
         with ThreadPoolExecutor(threads) as pool:
             shares = [pool.submit(self._walk_share, own, waiting) for own in recipes]
             try:
-                return {series: end for share in shares for series, end in share.result().items()}
+                return {first: end for share in shares for first, end in share.result().items()}
             finally:
                 self._stopping = True
 
-    def _walk_share(
-        self, recipe: Recipe, share: Iterable[int]
-    ) -> dict[int, tuple[Learner, Integers]]:
+    def _walk_share(self, recipe: Recipe, firsts: Iterable[int]) -> dict[int, Walked]:
         walker = Walker(self._run, recipe, self._events, self._marks, self._budget)
         return {
-            series: walker.walk(series, self._cursors[series], self._paused) for series in share
+            first: walker.walk(first, self._cursors[first : first + self._batch], self._paused)
+            for first in firsts
         }
+
+    def learner(self, series: int) -> Learner:
+        """A series' learner after the table's last event."""
+        index = series % self._batch
+        return self._walked[series - index].learner(index)
 
     def _paused(self, series: int, learner: Learner, cursor: Integers) -> None:
         if self._stopping:
@@ -142,8 +147,8 @@ class Replay:
         table, events = self._run.table, self._events
         ends = _ends(table.series[events.first_round], len(table.series_names))
         for index, name in enumerate(table.series_names):
-            book, issued = Book(self.recipe, self.timezone), self._issued[index]
-            book.kind, book.learner = table.target_kind, self.learners[index]
+            book, issued = Book(self.recipe, self.timezone), self._walked[index].issued
+            book.kind, book.learner = table.target_kind, self.learner(index)
             book.issued = int(self._cursors[index, walk.FIRST_SERIAL]) + len(issued)
             reports, before = (
                 events.reports[ends[index] : ends[index + 1]],

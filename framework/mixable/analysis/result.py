@@ -57,7 +57,7 @@ class BacktestResult:
 
     def regret(self, series: str | None = None) -> RegretReport:
         """The regret to each expert beside its bound."""
-        return regret_report(self.replay.learners[self.index(series)])
+        return regret_report(self.replay.learner(self.index(series)))
 
     def oracles(self, series: str | None = None, *, switches: int = SWITCHES) -> dict[str, Oracle]:
         """The best "expert", and "convex", "linear" and "shifting" forecasters, in hindsight."""

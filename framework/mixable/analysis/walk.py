@@ -1,4 +1,4 @@
-"""The compiled loop that takes one series of a table through the engine, in event time."""
+"""The compiled loop that takes the series of a table through the engine, in event time."""
 
 from typing import Annotated, NamedTuple
 
@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from mixable.analysis.schedule import NO_ROUND
 from mixable.api import Matrix, Vector, assign, helper
-from mixable.learning.engine import LOADED, NOBODY_AWAKE, SCORED, AnyMatrix, Engine
+from mixable.learning.engine import LOADED, NOBODY_AWAKE, SCORED, Engine
 from mixable.learning.steps import NO_SPARE_COPY, issue, release, settle
 from mixable.times import NO_TIME
 
 Indices = Annotated[NDArray[np.int64], 1, int]
+Cursors = Annotated[NDArray[np.int64], 2, int]
 
 # A round holds its ticket's slot, or one of these.
 WAITING, DONE, ASLEEP, LATE = -1, -2, -3, -4
@@ -19,6 +20,8 @@ WAITING, DONE, ASLEEP, LATE = -1, -2, -3, -4
 FINISHED, PAUSED, NEEDS_SLOTS, NEEDS_COPIES, BAD_FORECAST, BAD_OUTCOME = range(6)
 # The cursor: places in the three orders and where they end, counts, and what was refused.
 ROUND, REPORT, EXPIRY, ROUNDS_END, REPORTS_END, FIRST_SERIAL, ISSUED, FREE, CULPRIT = range(9)
+# Also where the series' copies of the rule begin, and whether it has been walked to its end.
+FIRST_COPY, IS_FINISHED, CURSOR_LENGTH = range(9, 12)
 
 
 class Events(NamedTuple):
@@ -34,8 +37,8 @@ class Events(NamedTuple):
     cutoff: Indices
     pack: Indices
     next_round: Indices
-    forecasts: Annotated[NDArray[np.float64], 3, "any order"]
-    confidence: AnyMatrix
+    forecasts: Annotated[NDArray[np.float64], 3]
+    confidence: Matrix
     first_round: Indices
     available_at: Indices
     outcomes: Matrix
@@ -62,6 +65,39 @@ class Marks(NamedTuple):
 
 
 def walk(
+    engine: Engine,
+    accounts: Matrix,
+    copies: Matrix,
+    tickets: Matrix,
+    free_slots: Indices,
+    events: Events,
+    marks: Marks,
+    cursors: Cursors,
+    budget: int,
+) -> int:
+    """A batch of series, one after another. Each takes over the tickets and the spare copies."""
+    for series in range(len(cursors)):
+        cursor, account = cursors[series], accounts[series]
+        if cursor[IS_FINISHED]:
+            continue
+        own = copies[cursor[FIRST_COPY] :]
+        stop = _walk_series(
+            engine, account, own, tickets, free_slots, events, marks, cursor, budget
+        )
+        if stop != FINISHED:
+            return stop
+        cursor[IS_FINISHED] = True
+        if series + 1 < len(cursors):
+            used = int(engine.with_state(account).pool.size)
+            cursors[series + 1, FIRST_COPY] = cursor[FIRST_COPY] + used
+            cursors[series + 1, FREE] = len(free_slots)
+            for slot in range(len(free_slots)):
+                free_slots[slot] = slot
+    return FINISHED
+
+
+@helper
+def _walk_series(
     engine: Engine,
     account: Vector,
     copies: Matrix,

@@ -1,6 +1,7 @@
 """Taking series through the compiled walk, and giving it room as it asks."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,12 +9,32 @@ from mixable.analysis import walk
 from mixable.analysis.resume import Resumed
 from mixable.analysis.schedule import NO_ROUND
 from mixable.analysis.tables.table import Integers
-from mixable.api import Game
+from mixable.api import Game, Matrix
 from mixable.errors import InputError
 from mixable.learning.desk import checked
 from mixable.learning.learner import Learner
 from mixable.learning.recipe import Recipe
 from mixable.learning.values import outcome_vector
+
+
+@dataclass(frozen=True)
+class Walked:
+    """A batch of series at its end. One learner holds the copies of them all."""
+
+    holder: Learner
+    accounts: Matrix
+    cursors: Integers
+    # If tickets are kept, the rounds in their order of issue.
+    issued: Integers
+
+    def learner(self, index: int) -> Learner:
+        if len(self.accounts) == 1:
+            return self.holder
+        learner = Learner(self.holder.recipe, self.holder.program)
+        learner.account = self.accounts[index]
+        if size := int(learner.engine().pool.size):
+            learner.copies = self.holder.copies[self.cursors[index, walk.FIRST_COPY] :][:size]
+        return learner
 
 
 class Walker:
@@ -26,31 +47,35 @@ class Walker:
         self._program = recipe.program(run.table.experts, run.table.forecasts.shape[2])
         self._marks = marks._replace(issued=np.empty_like(marks.issued))
         self._walk = self._program.runner(walk.walk, releases_gil=True)
-        # Tickets that nobody keeps can serve the next series.
+        # Tickets that nobody keeps can serve the next batch.
         self._spare = np.empty((0, len(self._program.ticket.start)))
 
     def walk(
-        self, series: int, cursor: Integers, paused: Callable[[int, Learner, Integers], None]
-    ) -> tuple[Learner, Integers]:
-        """The series' learner at the end and, if tickets are kept, its rounds in order of issue."""
-        learner, free_slots = self._begin(series, cursor)
+        self, first: int, cursors: Integers, paused: Callable[[int, Learner, Integers], None]
+    ) -> Walked:
+        """The series from `first` on. One that is resumed, kept or watched must come alone."""
+        cursor = cursors[0]
+        holder, free_slots = self._begin(first, cursor)
+        accounts = np.tile(holder.account, (len(cursors), 1))
+        holder.account = accounts[0]
         stop = walk.PAUSED
         while stop != walk.FINISHED:
             if stop == walk.NEEDS_SLOTS:
-                learner.add_slots(32)
-                free_slots = _hand_over(learner, cursor)
+                holder.add_slots(32)
+                free_slots = _hand_over(holder, cursor)
             elif stop == walk.NEEDS_COPIES:
-                learner.add_copies()
+                holder.add_copies()
             elif stop != walk.PAUSED:
                 raise refusal(self._run, self._program.game, stop, cursor[walk.CULPRIT])
-            arrays = learner.account, learner.copies, learner.tickets, free_slots
-            stop = self._walk(*arrays, self._events, self._marks, cursor, self._budget)
-            paused(series, learner, cursor)
+            arrays = accounts, holder.copies, holder.tickets, free_slots
+            stop = self._walk(*arrays, self._events, self._marks, cursors, self._budget)
+            cursor = cursors[min(cursors[:, walk.IS_FINISHED].sum(), len(cursors) - 1)]
+            paused(first, holder, cursor)
         if not self._events.keep:
-            self._spare, learner.tickets = learner.tickets, learner.tickets[:0].copy()
-            return learner, free_slots[:0]
-        learner.free_slots = free_slots[: cursor[walk.FREE]].tolist()
-        return learner, self._marks.issued[: cursor[walk.ISSUED]].copy()
+            self._spare, holder.tickets = holder.tickets, holder.tickets[:0].copy()
+            return Walked(holder, accounts, cursors, free_slots[:0])
+        holder.free_slots = free_slots[: cursor[walk.FREE]].tolist()
+        return Walked(holder, accounts, cursors, self._marks.issued[: cursor[walk.ISSUED]].copy())
 
     def _begin(self, series: int, cursor: Integers) -> tuple[Learner, Integers]:
         book, program, marks = self._run.books.get(series), self._program, self._marks

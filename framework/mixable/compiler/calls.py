@@ -49,7 +49,7 @@ def _declared_types(function: Callable[..., Any]) -> tuple[Any, tuple[Any, ...]]
 
 
 @cache
-def entry_point(function: Callable[..., Any], releases_gil: bool) -> Callable[..., Any]:
+def entry_point(function: Callable[..., Any], releases_gil: bool = False) -> Callable[..., Any]:
     """Compile an annotated function for Python to call, with exactly the types it declares."""
     result, arguments = _declared_types(function)
     views = (argument.name for argument in arguments if isinstance(argument, View))

@@ -54,13 +54,13 @@ def view_of(kind: type[Component]) -> View:
 
 
 def numba_type(annotation: Any) -> Any:
-    """An array is `Annotated[NDArray, axes]`, perhaps followed by `int` or "any order"."""
+    """An array is `Annotated[NDArray, axes]`, perhaps followed by `int`."""
     if annotation in _SCALARS:
         return _SCALARS[annotation]
     if get_origin(annotation) is not None:
         _, axes, *traits = get_args(annotation)
         item = types.int64 if int in traits else types.float64
-        return types.Array(item, axes, "A" if "any order" in traits else "C")
+        return types.Array(item, axes, "C")
     if issubclass(annotation, Component):
         return view_of(annotation)
     items = map(numba_type, get_type_hints(annotation, include_extras=True).values())

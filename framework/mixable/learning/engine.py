@@ -5,10 +5,9 @@ account, and its notes are one ticket.
 """
 
 import math
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mixable.api import (
     Advice,
@@ -32,9 +31,6 @@ from mixable.learning.ledger import Ledger
 from mixable.learning.pool import Pool
 from mixable.learning.roster import Roster
 from mixable.limits import LARGEST_VALUE
-
-AnyVector = Annotated[NDArray[np.float64], 1, "any order"]
-AnyMatrix = Annotated[NDArray[np.float64], 2, "any order"]
 
 # What `load` returns, besides the row of an expert whose forecast is refused.
 LOADED, NOBODY_AWAKE = -1, -2
@@ -104,24 +100,25 @@ class Engine(Component):
     learning = Note()
 
     @kernel
-    def load(self, values: AnyMatrix, confidence: AnyVector) -> int:
+    def load(self, values: Matrix, confidence: Vector) -> int:
         """Write the experts' advice on a fresh ticket. NaN sleeps; no `confidence` means 1."""
-        result, forecasts, awake = NOBODY_AWAKE, self.forecasts, self.confidence
+        forecasts, awake, given, refused = self.forecasts, self.confidence, 0, len(values)
+        # Without branches or early exits, the loops of every round run several experts at a time.
         for i in range(len(awake)):
             trust, first = confidence[i] if len(confidence) else 1.0, values[i, 0]
-            if abs(first) <= LARGEST_VALUE and 0.0 < trust <= 1.0:
-                forecasts[i, 0], awake[i] = first, trust
-                result = LOADED
-            elif not (np.isnan(first) or trust == 0.0):
-                return i
+            sound = (abs(first) <= LARGEST_VALUE) & (trust > 0.0) & (trust <= 1.0)
+            forecasts[i, 0], awake[i] = first if sound else 0.0, trust if sound else 0.0
+            given += sound
+            refused = min(refused, len(values) if sound | np.isnan(first) | (trust == 0.0) else i)
+        if refused < len(values):
+            return refused
         for k in range(1, forecasts.shape[1]):
             for i in range(len(awake)):
                 if awake[i] > 0.0 and abs(values[i, k]) <= LARGEST_VALUE:
                     forecasts[i, k] = values[i, k]
                 elif awake[i] > 0.0 or np.isnan(values[i, 0]) > np.isnan(values[i, k]):
                     return i
-        if result == LOADED:
-            result = self.game.admit(self.forecasts, self.confidence)
+        result = self.game.admit(forecasts, awake) if given else NOBODY_AWAKE
         return self._set_shadows_aside() if result == LOADED and len(self.shadows) else result
 
     @kernel
@@ -182,19 +179,27 @@ class Engine(Component):
         roster, version = self.roster, self.roster.version
         now = self.now if self.timed else self.serial
         patience = self.retire if self.timed else self.retire_rounds
-        awake, joined, last_awake = self.confidence, roster.joined, roster.last_awake
-        for i in range(len(awake)):
-            if awake[i] > 0.0:
-                if not joined[i]:
-                    self.admit(i, now)
-                last_awake[i] = now
-            elif joined[i]:
-                if last_awake[i] == np.inf:
-                    last_awake[i] = now
-                elif now - last_awake[i] > patience or self.shadowed[i]:
-                    self.dismiss(i)
+        last_awake, moves = roster.last_awake, 0
+        for i in range(len(last_awake)):
+            heard = (self.confidence[i] > 0.0) | (last_awake[i] == np.inf)
+            last_awake[i] = now if heard else last_awake[i]
+            moves += self._must_move(i, now, patience)
+        for i in range(len(last_awake) if moves else 0):
+            if not self._must_move(i, now, patience):
+                continue
+            if roster.joined[i]:
+                self.dismiss(i)
+            else:
+                self.admit(i, now)
         if roster.version != version:
             self.pool.announce(copies, roster, self.faded)
+
+    @kernel
+    def _must_move(self, expert: int, now: float, patience: float) -> bool:
+        """Whether the expert is absent and should join, or is present and should leave."""
+        present = self.roster.joined[expert] > 0.0
+        dozing = (now - self.roster.last_awake[expert] <= patience) & (self.shadowed[expert] == 0.0)
+        return bool(present != ((self.confidence[expert] > 0.0) | (present & dozing)))
 
     @kernel
     def admit(self, expert: int, now: float) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mixable.api import Matrix, Vector, When, fill, helper
-from mixable.learning.engine import LOADED, AnyMatrix, AnyVector, Engine, Terms
+from mixable.learning.engine import LOADED, Engine, Terms
 
 # `issue` returns this, or what `Engine.load` does.
 NO_SPARE_COPY = -3
@@ -16,8 +16,8 @@ def issue(
     copies: Matrix,
     tickets: Matrix,
     slot: int,
-    values: AnyMatrix,
-    confidence: AnyVector,
+    values: Matrix,
+    confidence: Vector,
     timed: bool,
     target: float,
     lead: float,

@@ -121,6 +121,6 @@ def test_a_million_rounds_stay_finite(rule, world, scale):
     report = result.regret()
     assert np.isfinite(result.merged).all()
     assert (report.scored, report.counts["replaced_forecasts"]) == (10**6, 0)
-    assert not np.isnan(result.replay.learners[0].copies).any()
+    assert not np.isnan(result.replay.learner(0).copies).any()
     for entry in report.values():
         assert entry.bound is None or entry.regret <= entry.bound + 1e-6 * abs(entry.bound)
