@@ -141,7 +141,7 @@ def _rows(values: Any, count: int) -> list[Any]:
 
 def _value(value: Any) -> float | list[float] | None:
     if isinstance(value, np.ma.MaskedArray):
-        value = value.astype(float).filled(np.nan)
+        value = np.ma.filled(value.astype(float), np.nan)
     if (array := numbers(value, "value")) is None:
         return None
     plain: float | list[float] = array.tolist() if np.ndim(value) else array.item()

@@ -43,6 +43,19 @@ def worlds_of(rule):
     return tuple(filter(accepted, WORLDS))
 
 
+def each_plugin():
+    """Pairs of a rule and a world, in which every rule and every game has a turn."""
+    worlds = {WORLDS[world].spec["name"]: world for world in reversed(WORLDS)}.values()
+    return sorted(
+        {(rule, worlds_of(rule)[0]) for rule in names("aggregator")}
+        | {("aa" if world in worlds_of("aa") else "ml-poly", world) for world in worlds}
+    )
+
+
+def column(values):
+    return values[:, 0] if values.shape[1] == 1 else values
+
+
 def plain(value):
     """A game's array as a user gives it."""
     return value.item() if len(value) == 1 else value.tolist()

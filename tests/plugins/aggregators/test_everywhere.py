@@ -7,7 +7,17 @@ import pytest
 import mixable
 from mixable import Mixer
 from mixable.learning.regret import regret_report
-from tests.plugins.aggregators.pairs import WORLDS, named, names, plain, play, spec_of, worlds_of
+from tests.plugins.aggregators.pairs import (
+    WORLDS,
+    column,
+    each_plugin,
+    named,
+    names,
+    plain,
+    play,
+    spec_of,
+    worlds_of,
+)
 from tests.rounds.harness import Service
 
 # Each rule meets the first of its games, and one more. Each game meets `aa` and `auto`.
@@ -17,10 +27,6 @@ PAIRS = sorted(
     | {("defensive", "brier")}
 )
 each_pair = pytest.mark.parametrize(("rule", "world"), PAIRS)
-
-
-def column(values):
-    return values[:, 0] if values.shape[1] == 1 else values
 
 
 def history(world, length=30):
@@ -89,25 +95,15 @@ def test_saving_and_loading_changes_no_bit(rule, world, tmp_path):
     assert results[0] == results[1]
 
 
-def one_world_for_each_game():
-    return {WORLDS[world].spec["name"]: world for world in reversed(WORLDS)}.values()
-
-
 def scales(world):
     """Probabilities and returns have no unit. Their worlds reach 0 and 1 instead."""
     spec = WORLDS[world].spec
     return (1e-6, 1e9) if {"low", "grid"} & spec.keys() or spec["name"] == "cover" else (1,)
 
 
-LONG_RUNS = sorted(
-    {(rule, worlds_of(rule)[0]) for rule in names("aggregator")}
-    | {("aa" if w in worlds_of("aa") else "ml-poly", w) for w in one_world_for_each_game()}
-)
-
-
 @pytest.mark.parametrize(
     ("rule", "world", "scale"),
-    [(*run, scale) for run in LONG_RUNS for scale in scales(run[1])],
+    [(*run, scale) for run in each_plugin() for scale in scales(run[1])],
 )
 def test_a_million_rounds_stay_finite(rule, world, scale):
     rng, case, spec = np.random.default_rng(1), WORLDS[world], spec_of(world)
