@@ -62,11 +62,8 @@ def service_rate(config, file):
 
 def measure(rule, world, folder):
     game, (table, rows) = spec_of(world), history(world)
-    config, file, short = (
-        write_config(folder, rule, game),
-        folder / "a.parquet",
-        folder / "b.parquet",
-    )
+    config = write_config(folder, rule, game)
+    file, short = folder / "whole.parquet", folder / "short.parquet"
     table.write_parquet(file)
     table[:ROUNDS_ONE_BY_ONE].write_parquet(short)
     jobs = {

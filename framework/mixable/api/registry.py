@@ -210,10 +210,13 @@ def build(component: type[Offer], options: Mapping[str, Any]) -> Any:
         ) from None
 
 
+_fields = cache(msgspec.structs.fields)
+
+
 def _options(component: Offer) -> dict[str, Any]:
     """The options that differ from their defaults."""
     options = {}
-    for option in msgspec.structs.fields(component):
+    for option in _fields(type(component)):
         value = getattr(component, option.name)
         factory = option.default_factory
         default = option.default if factory is msgspec.NODEFAULT else factory()

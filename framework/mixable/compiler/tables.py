@@ -1,11 +1,19 @@
 """Building the table through which compiled code sees a bound component."""
 
+from functools import cache
+
 import numpy as np
 
 from mixable.api.component import Component
 from mixable.api.fields import SCRATCH, Array, Field, Member, Members, Part
 from mixable.compiler.calls import contract_kernel
 from mixable.compiler.slots import WORDS_PER_FIELD, compiled_class, contract, slots
+
+
+@cache
+def _kernel_addresses(kind: type[Component]) -> tuple[int, ...]:
+    kernels = (contract_kernel(kind, name) for name in contract(kind))
+    return tuple(k.library.get_pointer_to_function(k.fndesc.mangled_name) for k in kernels)
 
 
 class Tables:
@@ -23,10 +31,7 @@ class Tables:
     def _table(self, component: Component) -> int:
         if id(component) not in self._addresses:
             kind = type(component)
-            words = []
-            for name in contract(kind):
-                compiled = contract_kernel(kind, name)
-                words.append(compiled.library.get_pointer_to_function(compiled.fndesc.mangled_name))
+            words = list(_kernel_addresses(kind))
             for name, (_, field) in slots(compiled_class(kind)).items():
                 entry = self._entry(component, name, field)
                 words += entry + [0] * (WORDS_PER_FIELD - len(entry))
