@@ -1,5 +1,6 @@
 """Plugins in plain numpy run through the same engine as compiled ones."""
 
+import os
 import subprocess
 import sys
 
@@ -98,3 +99,18 @@ def test_editing_a_helper_in_another_file_is_not_hidden_by_the_cache(tmp_path):
             [sys.executable, "-B", "-c", SCRIPT], cwd=tmp_path, text=True
         )
         assert output.split() == ["True", str(loss)]
+
+
+def test_a_read_only_installation_compiles_once_and_says_so(tmp_path):
+    (tmp_path / "custom.py").write_text(PLUGIN)
+    source = "from mixable.api import helper\n@helper\ndef penalty(error): return error**2\n"
+    (tmp_path / "penalty.py").write_text(source)
+    # Permissions would not stop root, but a file in the folder's place does.
+    (tmp_path / "__pycache__").touch()
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    for announcements in (1, 0):
+        done = subprocess.run(
+            [sys.executable, "-c", SCRIPT], cwd=tmp_path, env=environment, capture_output=True
+        )
+        assert done.stdout.split() == [b"True", b"4.0"]
+        assert done.stderr.count(b"Compiling") == announcements

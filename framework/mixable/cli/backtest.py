@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from mixable.cli.table_options import overridden, table_options
-from mixable.cli.terminal import announce_compiling, progress
+from mixable.cli.terminal import progress
 from mixable.errors import ConfigError
 
 _PATH = click.Path(path_type=Path)
@@ -63,7 +63,6 @@ def backtest(
     reads = {f"--{name}": options[name] for name in ("config", "start")}
     reads |= {"FILE": file, "--outcomes": keywords["outcomes"]}
     _check_destinations(reads, {"--out": out, "--report": report, "--save": save})
-    announce_compiling()
     with progress("Merging") as advance:
         result = mixable.backtest(progress=advance, **keywords)
     if out:

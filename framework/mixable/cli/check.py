@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from mixable.cli.terminal import announce_compiling, printable
+from mixable.cli.terminal import printable
 from mixable.errors import ConfigError, MixableError
 
 
@@ -32,7 +32,6 @@ def check(name: str, options: tuple[str, ...]) -> None:
             f"Nothing was checked: {name} has no examples, so give it each --option it needs."
         )
         return
-    announce_compiling()
     failures = 0
     for each in found:
         try:

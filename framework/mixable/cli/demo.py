@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from mixable.cli.terminal import announce_compiling, print_table, progress
+from mixable.cli.terminal import print_table, progress
 
 
 @click.command()
@@ -19,7 +19,6 @@ def demo(days: int) -> None:
 
     click.echo(f"Merging day-ahead forecasts for {days} days of a simulated grid (not real data).")
     configure_logging("warning")
-    announce_compiling()
     with TemporaryDirectory(prefix="mixable-demo-") as folder, progress("Merging") as report:
         scores = asyncio.run(run_demo(Path(folder), days, report))
     click.echo()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mixable.cli.terminal import announce_compiling, figure, print_table, printable
+from mixable.cli.terminal import figure, print_table, printable
 
 if TYPE_CHECKING:
     from mixable.service.monitoring.status import SeriesStatus, Status
@@ -30,7 +30,6 @@ def status(config: Path, series: str, limit: int, as_json: bool) -> None:
     from mixable.service.monitoring.status import read_status
 
     settings = load_config(config)
-    announce_compiling()
     found = asyncio.run(read_status(settings, series, limit))
     if as_json:
         click.echo(json.dumps(found.as_json()))

@@ -9,7 +9,7 @@ import click
 
 from mixable.text import figure, printable
 
-__all__ = ["announce_compiling", "figure", "print_table", "printable", "progress"]
+__all__ = ["figure", "print_table", "printable", "progress"]
 
 _QUIET_SECONDS = 5.0
 
@@ -35,24 +35,6 @@ def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
             click.echo(f"{activity}: {done:,} of {total:,}", err=True)
 
     yield report
-
-
-def announce_compiling() -> None:
-    """Say why the first run with a game or an aggregator is slow."""
-    from numba.core import event
-
-    class Announcer(event.Listener):  # type: ignore[misc]
-        said = False
-
-        def on_start(self, _: Any) -> None:
-            if not self.said:
-                self.said = True
-                click.echo("Compiling for this machine. Later runs will skip this.", err=True)
-
-        def on_end(self, _: Any) -> None:
-            pass
-
-    event.register("numba:compile", Announcer())
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, left: int = 1) -> None:

@@ -1,5 +1,6 @@
 """Compiling kernels, and the calls between them."""
 
+import logging
 import operator
 from collections.abc import Callable
 from functools import cache
@@ -9,7 +10,7 @@ from typing import Any, get_type_hints
 
 import numba
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, event
 from numba.core.typing import templates
 from numba.extending import intrinsic, lower_builtin, overload, register_jitable
 
@@ -43,6 +44,26 @@ def _jit(function: Any, name: str, *, cached: bool, **options: Any) -> Any:
     return numba.njit(cache=cached and has_file, **options)(twin)
 
 
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says once why a first run is slow. Loading cached code sends no event."""
+
+    said = False
+
+    def on_start(self, _: Any) -> None:
+        if not _Announcer.said:
+            _Announcer.said = True
+            message = "Compiling for this machine. Later runs will skip this."
+            logging.getLogger("mixable").warning(message)
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+def _compile(dispatcher: Any, signature: Any) -> Any:
+    with event.install_listener("numba:compile", _Announcer()):
+        return dispatcher.compile(signature)
+
+
 def _declared_types(function: Callable[..., Any]) -> tuple[Any, tuple[Any, ...]]:
     hints = get_type_hints(function, include_extras=True)
     return numba_type(hints.pop("return")), tuple(map(numba_type, hints.values()))
@@ -56,7 +77,7 @@ def entry_point(function: Callable[..., Any], releases_gil: bool = False) -> Cal
     name = ".".join((function.__name__, digest(function.__module__), *views))
     # Skipping numba's dispatch on types saves more than the call itself costs.
     dispatcher = _jit(function, name, cached=True, _nrt=False, nogil=releases_gil, **_OPTIONS)
-    entry: Callable[..., Any] = dispatcher.compile(result(*arguments))
+    entry: Callable[..., Any] = _compile(dispatcher, result(*arguments))
     return entry
 
 
@@ -74,7 +95,7 @@ def _contract_kernel(kind: type[Component], name: str) -> Any:
     view = view_of(kind)
     method = getattr(kind, name)
     dispatcher = _jit(method, f"{view.name}.{name}", cached=True, _nrt=kind.allocates, **_INNER)
-    dispatcher.compile(result(view, *arguments))
+    _compile(dispatcher, result(view, *arguments))
     return dispatcher.overloads[(view, *arguments)]
 
 

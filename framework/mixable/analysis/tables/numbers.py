@@ -40,7 +40,7 @@ def holds_lists(column: pl.Series) -> bool:
 
 @dataclass(frozen=True)
 class Numbers:
-    """Columns that become arrays as they are taken, so that a wide table is not held twice."""
+    """Columns that become arrays as they are taken."""
 
     sheet: Sheet
     columns: dict[str, pl.Series]

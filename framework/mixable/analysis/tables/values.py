@@ -17,6 +17,9 @@ from mixable.limits import NAME_LENGTH, VALUE_WIDTH
 LARGEST_TABLE = 500_000_000
 _LEVEL = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?")
 
+# No power of two, at which columns would compete for one part of the cache.
+_CACHED_ROUNDS = 3_000
+
 
 @dataclass(frozen=True)
 class Rounds:
@@ -68,7 +71,7 @@ def given_components(reading: Reading) -> tuple[str, ...]:
 
 
 def empty_block(origin: str, rounds: int, experts: Sequence[str], width: int) -> Floats:
-    """[rounds, experts, width], with each expert's numbers together in memory."""
+    """[rounds, experts, width]."""
     if long := [name for name in experts if not 0 < len(name) <= NAME_LENGTH]:
         raise InputError(
             f"{origin}: {listing(long)} is not a name of 1 to {NAME_LENGTH} characters"
@@ -78,7 +81,15 @@ def empty_block(origin: str, rounds: int, experts: Sequence[str], width: int) ->
             f"{origin}: {rounds} rounds of {len(experts)} experts and {width} components are "
             f"over the limit of {LARGEST_TABLE:,} numbers; split it with --where"
         )
-    return np.empty((len(experts), rounds, width)).transpose(1, 0, 2)
+    return np.empty((rounds, len(experts), width))
+
+
+def fill_side_by_side(block: Floats, parts: Sequence[Floats]) -> None:
+    """Each part is [rounds, any]. Written whole, every part would pass through all the block."""
+    for start in range(0, len(block), _CACHED_ROUNDS):
+        rows = slice(start, start + _CACHED_ROUNDS)
+        columns = np.concatenate([part[rows].T for part in parts] or [np.empty(0)])
+        block[rows] = columns.T.reshape(block[rows].shape)
 
 
 def per_round(sheet: Sheet, rounds: Rounds, values: Floats, what: str, reading: Reading) -> Floats:

@@ -19,6 +19,7 @@ from mixable.analysis.tables.values import (
     checked_confidence,
     component_label,
     empty_block,
+    fill_side_by_side,
     given_components,
     ordered_components,
     per_round,
@@ -74,19 +75,20 @@ class Wide:
                 f"{listing(given_components(reading))}"
             )
         block = empty_block(sheet.origin, rounds.count, experts, len(components) or 1)
-        for index, names in enumerate(self.columns.values()):
-            for entry, name in enumerate(names):
+        parts = []
+        for names in self.columns.values():
+            for name in names:
                 if listed:
                     values = _lists(sheet, name, numbers[name], len(components))
                     blank_incomplete(values, f"forecasts of {quoted(name)}", reading)
-                    block[:, index] = per_round(sheet, rounds, values, name, reading)
                 else:
                     values = single_numbers(sheet, name, numbers[name])
-                    block[:, index, entry] = per_round(sheet, rounds, values, name, reading)[:, 0]
+                parts.append(per_round(sheet, rounds, values, name, reading))
+        fill_side_by_side(block, parts)
         blank_incomplete(block, "forecasts", reading)
         confidence = None
         if self.confidence:
-            confidence = np.ones((len(experts), rounds.count)).T
+            confidence = np.ones((rounds.count, len(experts)))
             for expert, name in self.confidence.items():
                 values = checked_confidence(sheet, name, numbers[name])
                 values = per_round(sheet, rounds, values, name, reading)[:, 0]
