@@ -57,3 +57,12 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert anchor in {re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings}
+
+
+def test_the_manual_builds_as_a_site_with_a_reference(tmp_path):
+    build = [sys.executable, "-m", "sphinx", "--fail-on-warning", ROOT / "docs", tmp_path]
+    done = subprocess.run(build, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    reference = (tmp_path / "reference.html").read_text()
+    for anchor in ("mixable.Mixer.predict", "mixable.api.Game", "cmdoption-mixable-run-workers"):
+        assert f'id="{anchor}"' in reference

@@ -26,6 +26,11 @@ def test_values_and_names_come_in_any_usual_form():
         forms.reverse()
 
 
+def test_forecasts_and_confidences_may_be_pandas_series():
+    forecasts, confidence = pd.Series({"a": 1.0, "b": 4.0}), pd.Series({"a": 0.5, "b": 1.0})
+    assert Mixer(aggregator="ml-poly").predict(forecasts, 0, confidence=confidence) == 3.0
+
+
 def test_spellings_of_one_instant_are_one_target():
     mixer = Mixer(aggregator="ml-poly", timezone="Europe/Paris")
     mixer.predict(ADVICE, date(2024, 3, 1))
@@ -104,6 +109,7 @@ def test_leaving_gives_the_forecasts_of_sleeping_for_ever():
         (lambda m: m.predict([0.2, 0.8], 1), "mapping"),
         (lambda m: m.predict(ADVICE, 1, confidence={"low": 2}), "from 0 to 1"),
         (lambda m: m.predict(ADVICE, 1, confidence={"low": math.nan}), "from 0 to 1"),
+        (lambda m: m.predict(ADVICE, 1, confidence=0.5), "confidence must be a mapping"),
         (lambda m: m.predict(ADVICE, 1.5), "not a time, an integer or a text id"),
         (lambda m: m.predict(ADVICE, "2024-01-01"), "targets are of the kind integer"),
         (lambda m: m.learn(1.0, 99), "never predicted"),

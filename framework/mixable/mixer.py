@@ -107,9 +107,9 @@ class Mixer:
     def _predict(self, forecasts: Forecasts, confidence: Confidence | None, round_: Round) -> Any:
         book = self._book
         if type(forecasts) is not dict:
-            if not hasattr(forecasts, "items"):
-                raise InputError("forecasts must be a mapping from each expert's name to its value")
-            forecasts = dict(forecasts.items())
+            forecasts = _by_name(forecasts, "forecasts")
+        if confidence is not None and type(confidence) is not dict:
+            confidence = _by_name(confidence, "confidence")
         if round_.kind == "time":
             # Without cutoffs, only outcomes show that time has really passed.
             proven = round_.cutoff is not None
@@ -301,3 +301,9 @@ class Mixer:
             reported = (int(item.target) for item in saved.targets if item.reported)
             mixer._latest_outcome = max(reported, default=NO_TIME)
         return mixer
+
+
+def _by_name(values: Any, what: str) -> dict[str, Any]:
+    if not hasattr(values, "items"):
+        raise InputError(f"{what} must be a mapping from each expert's name to its value")
+    return dict(values.items())

@@ -1,19 +1,11 @@
-"""The tables of docs/auto.md: python -m tests.benchmarks.accuracy [--speed]"""
-
-import sys
-import time
-import timeit
-from functools import partial
+"""The tables of docs/auto.md: python -m tests.benchmarks.accuracy"""
 
 import numpy as np
 import polars as pl
-from river import base, ensemble
 
-import mixable
 from tests.plugins.stacking import panels
 from tests.plugins.stacking.other_panels import OTHERS, other_panel
 from tests.plugins.stacking.panels import DELAYS, DEMAND, GRIDS, PANELS, against_opera, errors, rmse
-from tests.plugins.stacking.simulated import grid
 
 
 def table(header, rows, form=".3f"):
@@ -51,38 +43,5 @@ def against_per(name):
     return rmse(errors(frame)[np.isfinite(theirs)]) / rmse(theirs)
 
 
-class Column(base.Regressor):
-    """An expert for River that costs as little as one can."""
-
-    def __init__(self, name):
-        self.name = name
-
-    def learn_one(self, x, y):
-        pass
-
-    def predict_one(self, x):
-        return x[self.name]
-
-
-def river(rows, names):
-    model = ensemble.EWARegressor([Column(name) for name in names], learning_rate=1e-9)
-    for row in rows:
-        model.predict_one(row)
-        model.learn_one(row, row["y"])
-
-
-def speed():
-    def rate(run, rounds):
-        return rounds / min(timeit.repeat(run, timer=time.process_time, number=1, repeat=5))
-
-    rows = []
-    for experts in (10, 30, 100, 300):
-        frame = grid(1000, experts)
-        sample = frame[:2000].to_dicts()
-        ours = rate(partial(mixable.backtest, frame), len(frame))
-        rows.append([experts, ours, rate(partial(river, sample, frame.columns[3:]), len(sample))])
-    table(["Experts", "`auto`", "River's `EWARegressor`"], rows, ",.0f")
-
-
 if __name__ == "__main__":
-    speed() if "--speed" in sys.argv else accuracy()
+    accuracy()

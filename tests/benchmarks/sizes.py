@@ -1,4 +1,4 @@
-"""`ml-poly` from the smallest tables to the largest, as multiples of River's rounds per second."""
+"""From the smallest tables to the largest, as multiples of River's rounds per second."""
 
 from tests.benchmarks.timing import (
     as_rows,
@@ -14,13 +14,15 @@ from tests.benchmarks.timing import (
 # Rounds, experts and series.
 SIZES = [
     *((rounds, 10, 1) for rounds in (30, 1_000, 100_000, 10_000_000)),
-    *((100_000, experts, 1) for experts in (2, 100, 1_000)),
+    *((100_000, experts, 1) for experts in (2, 30, 100, 1_000)),
     *((3_000_000, 10, series) for series in (100, 100_000)),
 ]
+MOST_FOR_AUTO = 100_000
 
 
 def main():
-    print_header("Rounds", "Experts", "Series", "`backtest`", "With delays and sleepers", "`Mixer`")
+    ml_poly = "`backtest`", "With delays and sleepers", "`Mixer`"
+    print_header("Rounds", "Experts", "Series", *ml_poly, "`backtest`, `auto`")
     for rounds, experts, series in SIZES:
         rows = as_rows(make_table(min(rounds // series, 100_000), experts))
         jobs = {
@@ -29,5 +31,7 @@ def main():
             "messy": backtest_job(make_table(rounds, experts, series, messy=True), "ml-poly"),
             "mixer": mixer_job(rows, "ml-poly"),
         }
+        if rounds <= MOST_FOR_AUTO:
+            jobs["auto"] = backtest_job(make_table(rounds, experts, series), "auto")
         river, *ours = rates(jobs, turns=3).values()
         print_row(rounds, experts, series, *(rate / river for rate in ours))

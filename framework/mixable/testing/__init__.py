@@ -1,8 +1,10 @@
 """The conformance suite, which every plugin should pass.
 
-@pytest.mark.parametrize("check", checks(MyModel), ids=str)
-def test_conformance(check):
-    check()
+As a test::
+
+    @pytest.mark.parametrize("check", checks(MyModel), ids=str)
+    def test_conformance(check):
+        check()
 """
 
 from mixable.testing.suite import Check, check, checks
