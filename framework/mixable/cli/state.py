@@ -19,7 +19,9 @@ _COLUMNS = ("series", "targets", "experts", "rounds", "waiting")
 
 def _choosing(command: Callable[..., None]) -> Callable[..., None]:
     names = click.option("--series", multiple=True, metavar="NAME", help="This series. Repeatable.")
-    pattern = click.option("--matching", metavar="PATTERN", help="Series such as 'test-*'.")
+    pattern = click.option(
+        "--matching", metavar="PATTERN", help="The series that match; * is a wildcard."
+    )
     return names(pattern(command))
 
 
