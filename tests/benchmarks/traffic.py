@@ -11,7 +11,7 @@ from pathlib import Path
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from mixable.times import HOUR, MINUTE, instant_text
+from mixable.times import DAY, HOUR, MINUTE, instant_text
 from tests.benchmarks.rig import cpu_seconds
 
 EXPERTS = [f"model-{number}" for number in range(10)]
@@ -45,6 +45,27 @@ def hour(number, series, by_expert=False):
 
 def hours(numbers, series):
     return (record for number in numbers for record in hour(number, series))
+
+
+def day(number, series):
+    """Yesterday's outcomes, then each expert's forecasts of tomorrow's 24 hours in one record."""
+    gauss, midnight = random.Random(number).gauss, START + number * DAY
+
+    def record(name, start, **fields):
+        targets = [instant_text(start + HOUR * (hour + 1)) for hour in range(24)]
+        values = [round(gauss(100, 2), 3) for _ in targets]
+        return json.dumps({"series": name, "targets": targets, "values": values} | fields)
+
+    at, cutoff = instant_text(midnight + HOUR), instant_text(midnight + 10 * HOUR)
+    for name in series:
+        if number > 1:
+            yield "outcomes", name, record(name, midnight - DAY, at=at)
+        for expert in EXPERTS:
+            yield (
+                "forecasts",
+                name,
+                record(name, midnight + DAY, at=at, cutoff=cutoff, expert=expert),
+            )
 
 
 def wait_for(condition, what):
@@ -154,12 +175,11 @@ class Run:
 
 
 class Mixable(Run):
-    def start(self, workers=1):
-        """With the defaults, but for the aggregator."""
+    def start(self, workers=1, aggregator="ml-poly", settings=""):
         config = self.directory / f"{self.name}.toml"
         config.write_text(
             f'name = "{self.name}"\ntransport = "kafka://{self.servers}"\n'
-            f'aggregator.name = "ml-poly"\ntopics.partitions = {PARTITIONS}\n'
+            f'aggregator.name = "{aggregator}"\ntopics.partitions = {PARTITIONS}\n{settings}\n'
         )
         command = Path(sys.executable).with_name("mixable")
         subprocess.run([command, "topics", config], check=True, capture_output=True)
