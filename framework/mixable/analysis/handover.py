@@ -24,7 +24,7 @@ def fill_book(
     for serial, round_ in zip(serials[kept].tolist(), issued[kept].tolist(), strict=True):
         target, cutoff = target_key(table, round_), cutoff_of(table, round_)
         expires = int(events.expires[round_]) if events.timed else 0
-        book.file(Ticket(target, cutoff, serial, int(slots[round_]), expires))
+        book.file(Ticket(expires, serial, target, cutoff, int(slots[round_])))
     remembered, expired = table.target[issued[kept]], issued[~kept]
     in_part = np.isin(table.target[expired], remembered)
     for round_ in expired[in_part].tolist():

@@ -41,16 +41,18 @@ class Round(msgspec.Struct, gc=False):
     discount: float = 1.0
 
 
-class Ticket(msgspec.Struct, gc=False):
+class Ticket(msgspec.Struct, gc=False, order=True):
+    """Tickets sort in the order in which they expire."""
+
+    expires: int
+    serial: int
     target: Key
     cutoff: int | None
-    serial: int
     slot: int
-    expires: int
 
 
 class Target(msgspec.Struct, gc=False):
-    tickets: list[Ticket]
+    tickets: tuple[Ticket, ...] = ()
     # Whether an outcome has come, even one since withdrawn. No forecast counts after that.
     reported: bool = False
     outcome: Value | None = None
@@ -63,6 +65,11 @@ class Target(msgspec.Struct, gc=False):
 
 class Book:
     """Has no clock: callers say what time it is."""
+
+    __slots__ = (
+        "_expiries", "changed", "forgotten", "issued", "kind", "learner", "lifetime", "lingering",
+        "recipe", "targets", "tickets", "timezone", "unordered",
+    )  # fmt: skip
 
     def __init__(self, recipe: Recipe, timezone: ZoneInfo) -> None:
         self.recipe, self.timezone = recipe, timezone
@@ -79,10 +86,9 @@ class Book:
         # Integer targets that turn out to be ids in no order: an old one says nothing of others.
         self.unordered = False
         # Targets that differ from their saved form, if the caller keeps track.
-        self.changed: set[Key] | None = None
-        self._expiries: list[tuple[int, int]] = []
-        self._later_rounds = [recipe.retention.later_rounds(timed) for timed in (False, True)]
-        self._number = np.empty(1)
+        self.changed: dict[Key, None] | None = None
+        # A heap. Tickets that have been cancelled are skipped when they come up.
+        self._expiries: list[Ticket] = []
 
     def check_target(self, kind: Kind, target: Key) -> None:
         if kind != self.kind and self.kind:
@@ -113,7 +119,7 @@ class Book:
         elif not self.learner.program.rows.keys() >= set(names):
             self.learner.make_room(names)
             if self.changed is not None:
-                self.changed.update(self.targets)
+                self.changed |= dict.fromkeys(self.targets)
         return self.learner
 
     def predict(
@@ -129,10 +135,10 @@ class Book:
         timed = round_.kind == "time"
         expires = max(int(round_.target), round_.made) + self.lifetime if timed else 0
         slot = learner.free_slots.pop()
-        ticket = Ticket(round_.target, round_.cutoff, self.issued, slot, expires)
+        ticket = Ticket(expires, self.issued, round_.target, round_.cutoff, slot)
         self.file(ticket)
         self.issued += 1
-        if old := self.tickets.get(ticket.serial - self._later_rounds[timed]):
+        if old := self.tickets.get(ticket.serial - self.recipe.retention.later_rounds(timed)):
             self._expire_ticket(old, round_.made)
         return ticket
 
@@ -187,29 +193,29 @@ class Book:
 
     def file(self, ticket: Ticket) -> None:
         self.tickets[ticket.serial] = ticket
-        self.entry(ticket.target).tickets.append(ticket)
+        self.entry(ticket.target).tickets += (ticket,)
         if self.kind == "time":
-            heapq.heappush(self._expiries, (ticket.expires, ticket.serial))
+            heapq.heappush(self._expiries, ticket)
             if len(self._expiries) > 2 * len(self.tickets) + 16:
-                self._expiries = sorted((t.expires, t.serial) for t in self.tickets.values())
+                self._expiries = sorted(self.tickets.values())
 
     def entry(self, target: Key) -> Target:
         """The target's entry, about to be changed."""
         if self.changed is not None:
-            self.changed.add(target)
+            self.changed[target] = None
         entry = self.targets.get(target)
         if entry is None:
-            entry = self.targets[target] = Target([])
+            entry = self.targets[target] = Target()
         return entry
 
     def learn(self, kind: Kind, target: Key, value: Any, now: int) -> None:
         """Give every round of the target its outcome, or with None withdraw it."""
-        learner, outcome = self.learner, self._number
+        learner, outcome = self.learner, NOTHING
         if type(value) is float and abs(value) <= LARGEST_VALUE and self.recipe.takes_any_number:
-            outcome[0] = value
-        elif (given := numbers(value, "outcome")) is None:
-            outcome = NOTHING
-        else:
+            if learner:
+                outcome = learner.program.desk.outcome
+                outcome[0] = value
+        elif (given := numbers(value, "outcome")) is not None:
             value = given.item() if len(given) == 1 else tuple(given.tolist())
             if learner or self.recipe.game.declared_width():
                 outcome = outcome_vector(self.game(0), given)
@@ -234,7 +240,7 @@ class Book:
     def linger(self, target: Key, now: int) -> None:
         last, _ = next(reversed(self.lingering.values()), (0, 0))
         self.lingering.setdefault(target, (last + 1, now + self.lifetime))
-        if len(self.lingering) > self._later_rounds[self.kind == "time"]:
+        if len(self.lingering) > self.recipe.retention.later_rounds(self.kind == "time"):
             self._stop_lingering(next(iter(self.lingering)), now)
 
     def weights(self) -> dict[str, float]:
@@ -244,13 +250,13 @@ class Book:
     def next_expiry(self) -> float:
         if self.kind != "time":
             return math.inf
-        first = self._expiries[0][0] if self._expiries else math.inf
-        return min(first, next(iter(self.lingering.values()), (0, math.inf))[1])
+        first = self._expiries[0].expires if self._expiries else math.inf
+        return min(first, next(iter(self.lingering.values()))[1]) if self.lingering else first
 
     def expire(self, now: int) -> None:
         """Forget what was due to be forgotten before `now`, where targets are times."""
-        while self._expiries and self._expiries[0][0] < now:
-            if ticket := self.tickets.get(heapq.heappop(self._expiries)[1]):
+        while self._expiries and self._expiries[0].expires < now:
+            if ticket := self.tickets.get(heapq.heappop(self._expiries).serial):
                 self._expire_ticket(ticket, now)
         while self.lingering and self.next_expiry() < now:
             target = next(iter(self.lingering))
@@ -271,7 +277,8 @@ class Book:
             )
         learner.free_slots.append(ticket.slot)
         del self.tickets[ticket.serial]
-        entry.tickets.remove(ticket)
+        place = entry.tickets.index(ticket)
+        entry.tickets = entry.tickets[:place] + entry.tickets[place + 1 :]
         return entry
 
     def _expire_ticket(self, ticket: Ticket, now: int) -> None:

@@ -19,6 +19,7 @@ Confidence = Mapping[str, float]
 class Desk:
     def __init__(self, experts: tuple[str, ...], width: int, vector: bool) -> None:
         self.values = np.empty((len(experts), width))
+        self.outcome = np.empty(1)
         self._given = np.empty(len(experts))
         self.confidence = self._all_sure = self._given[:0]
         self._experts, self._names, self._vector = experts, frozenset(experts), vector

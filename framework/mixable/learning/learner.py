@@ -49,7 +49,7 @@ class Learner:
 
     def add_slots(self, at_least: int = 1) -> None:
         known = len(self.tickets)
-        more = np.zeros((known // 2 + at_least, self.tickets.shape[1]))
+        more = np.zeros((known // 8 + at_least, self.tickets.shape[1]))
         self.tickets = np.concatenate([self.tickets, more])
         self.free_slots += reversed(range(known, len(self.tickets)))
 

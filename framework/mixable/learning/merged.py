@@ -5,7 +5,7 @@ import msgspec
 from mixable.learning.learner import Learner
 
 
-class Merged(msgspec.Struct, frozen=True):
+class Merged(msgspec.Struct, frozen=True, gc=False):
     value: float | list[float]
     # Of the experts who were awake.
     weights: dict[str, float]
@@ -17,17 +17,16 @@ class Merged(msgspec.Struct, frozen=True):
 
 def read_merged(learner: Learner, slot: int) -> Merged:
     program, ticket = learner.program, learner.tickets[slot]
-    weights, forecast = ticket[program.weights], ticket[program.forecast]
-    experts = zip(
-        program.experts, weights.tolist(), ticket[program.confidence].tolist(), strict=True
-    )
-    pick = slice(None) if program.game.vector else 0
-    correction = None
+    weights = dict(zip(program.experts, ticket[program.weights].tolist(), strict=True))
+    if 0.0 in (confidence := ticket[program.confidence].tolist()):
+        for name, trust in zip(program.experts, confidence, strict=True):
+            if not (trust or weights[name]):
+                del weights[name]
+    correction, extras = None, {}
     if program.rule.corrects:
-        correction = (forecast - weights @ learner.engine(slot).forecasts)[pick].tolist()
-    return Merged(
-        forecast[pick].tolist(),
-        {name: weight for name, weight, confidence in experts if confidence or weight},
-        correction,
-        dict(zip(program.rule.extra_names, ticket[program.extras].tolist(), strict=True)),
-    )
+        forecasts = ticket[program.forecasts].reshape(len(program.experts), -1)
+        gap = ticket[program.forecast] - ticket[program.weights] @ forecasts
+        correction = gap.tolist() if program.game.vector else gap.item()
+    if names := program.rule.extra_names:
+        extras = dict(zip(names, ticket[program.extras].tolist(), strict=True))
+    return Merged(learner.forecast(slot), weights, correction, extras)

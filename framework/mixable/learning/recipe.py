@@ -1,11 +1,13 @@
 """A game and an aggregator, checked against each other and bound to sets of experts."""
 
+import hashlib
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 from weakref import WeakValueDictionary
 
+import msgspec
 import numba
 import numpy as np
 
@@ -131,10 +133,12 @@ class Program:
             self.ticket.blocks[f"pool.copy.rule.{name}"].span
             for name in ("weights", "forecast", "extras")
         )
+        self.forecasts = self.ticket.blocks["forecasts"].span
         self.confidence = self.ticket.blocks["confidence"].span
         self.pool_size = self.account.blocks["pool.size"].offset
         layouts = {"account": self.account, "copy": self.copy, "ticket": self.ticket}
-        self.fields = {name: layout.shapes() for name, layout in layouts.items()}
+        shapes = {name: layout.shapes() for name, layout in layouts.items()}
+        self.fields = hashlib.sha256(msgspec.json.encode(shapes)).hexdigest()[:16]
         self.compiled = is_compilable(self.engine) and not numba.config.DISABLE_JIT
         self._tables = Tables(self.engine) if self.compiled else None
 

@@ -1,6 +1,6 @@
 """A book as versioned plain data: one record for the series, and one for each of its targets.
 
-Arrays are little-endian float64 bytes, and the series' record names every field in them.
+Arrays are little-endian float64 bytes.
 """
 
 from collections.abc import Iterable
@@ -18,12 +18,14 @@ from mixable.learning.targets import Key, Kind
 
 FORMAT_VERSION = 1
 T = TypeVar("T")
+_FLOAT = np.dtype("<f8")
 
 
 class SavedLearner(msgspec.Struct):
     experts: tuple[str, ...]
     width: int
-    fields: dict[str, dict[str, tuple[int, ...]]]
+    # A digest of the names and shapes of the fields in the arrays.
+    fields: str
     account: bytes
     copies: bytes
 
@@ -79,7 +81,7 @@ def save_book(book: Book) -> SavedBook:
     saved = None
     if learner := book.learner:
         program = learner.program
-        copies = learner.copies[: max(int(learner.account[program.pool_size]), 1)]
+        copies = learner.copies[: max(int(learner.account.item(program.pool_size)), 1)]
         fields = program.fields
         saved = SavedLearner(
             program.experts, program.width, fields, _bytes(learner.account), _bytes(copies)
@@ -111,7 +113,7 @@ def restore_book(book: Book, saved: SavedBook, targets: Iterable[SavedTarget]) -
     book.kind, book.issued, book.forgotten = saved.kind, saved.issued, saved.forgotten
     tickets, lingering = [], []
     for item in targets:
-        book.targets[item.target] = Target([], item.reported, item.outcome, item.ticketless)
+        book.targets[item.target] = Target((), item.reported, item.outcome, item.ticketless)
         tickets += [(ticket, item.target) for ticket in item.tickets]
         if item.lingering:
             lingering.append((item.lingering, item.target))
@@ -138,14 +140,14 @@ def restore_book(book: Book, saved: SavedBook, targets: Iterable[SavedTarget]) -
     ):
         raise StateError("the state is damaged: its rounds do not match its learner")
     for slot, (ticket, target) in enumerate(tickets):
-        book.file(Ticket(target, ticket.cutoff, ticket.serial, slot, ticket.expires))
+        book.file(Ticket(ticket.expires, ticket.serial, target, ticket.cutoff, slot))
 
 
 def _bytes(array: Matrix) -> bytes:
-    return array.astype("<f8", copy=False).tobytes()
+    return array.astype(_FLOAT, copy=False).tobytes()
 
 
 def _rows(data: bytes, length: int) -> Matrix:
     if len(data) % (8 * length):
         raise StateError("the state is damaged: an array has the wrong length")
-    return np.frombuffer(data, "<f8").astype(np.float64).reshape(-1, length)
+    return np.frombuffer(data, _FLOAT).astype(np.float64).reshape(-1, length)

@@ -2,18 +2,20 @@
 
 import difflib
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import msgspec
+from msgspec import UNSET
 
 from mixable.errors import BadRecord, ConfigError, InputError
 from mixable.learning.targets import Key, Kind, identify, identify_cutoff
 from mixable.limits import RECORD_BYTES
-from mixable.rounds.records import RECORDS, ForecastRecord, RequestRecord, RoundRecord
+from mixable.rounds.records import RECORDS, RequestRecord
 from mixable.times import DAY, duration, parse_instant
 
-_DECODERS = {topic: msgspec.json.Decoder(record) for topic, record in RECORDS.items()}
+_DECODERS = {topic: msgspec.json.Decoder(record).decode for topic, record in RECORDS.items()}
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _FURTHEST_AHEAD = 366 * DAY
 
@@ -33,7 +35,7 @@ class Message(msgspec.Struct, gc=False):
     time: int
     written: int
     record: Any
-    items: list[Item]
+    items: Sequence[Item]
     cutoff: int | None = None
     cutoff_kind: Kind | None = None
     wait: int | None = None
@@ -42,17 +44,39 @@ class Message(msgspec.Struct, gc=False):
 def decode(topic: str, payload: bytes | None, written: int, timezone: ZoneInfo) -> Message:
     record = _parse(topic, payload)
     time = written if record.at is None else _record_time(record.at, written, timezone)
-    message = Message(record.series, time, written, record, _items(record, timezone))
-    if isinstance(record, RoundRecord):
-        if record.cutoff is not None:
-            kind = message.items[0].kind
-            message.cutoff_kind, message.cutoff = identify_cutoff(record.cutoff, kind, timezone)
-        if record.wait is not None:
-            try:
-                message.wait = duration(record.wait, "wait")
-            except ConfigError as error:
-                raise BadRecord("bad-field", str(error)) from None
-    return message
+    confidence = 1.0 if record.confidence is None else record.confidence
+    items: Sequence[Item]
+    if record.targets is None:
+        value = None if record.withdrawn else record.value
+        if record.target is None or value is UNSET or type(confidence) is list:
+            both = "`target` and `value`, or `targets` and `values`"
+            fields = both if _needs_values(record) else "`target`"
+            raise BadRecord("bad-field", f"the record needs {fields}")
+        kind, target, spelling, cutoff_kind, cutoff = _round(record.target, record.cutoff, timezone)
+        items = (Item(kind, target, spelling, value, confidence),)
+    else:
+        items = _items(record, confidence, timezone)
+        *_, cutoff_kind, cutoff = _round(record.targets[0], record.cutoff, timezone)
+    wait = None if record.wait is None else _wait(record.wait)
+    return Message(record.series, time, written, record, items, cutoff, cutoff_kind, wait)
+
+
+@lru_cache(maxsize=16384)
+def _round(
+    target: int | str, cutoff: int | str | None, timezone: ZoneInfo
+) -> tuple[Kind, Key, int | str, Kind | None, int | None]:
+    """Every expert names the same rounds, often of many series, which then share these objects."""
+    kind, key = identify(target, timezone)
+    if cutoff is None:
+        return kind, key, target, None, None
+    return kind, key, target, *identify_cutoff(cutoff, kind, timezone)
+
+
+def _wait(wait: float | str) -> int:
+    try:
+        return duration(wait, "wait")
+    except ConfigError as error:
+        raise BadRecord("bad-field", str(error)) from None
 
 
 def _parse(topic: str, payload: bytes | None) -> Any:
@@ -62,11 +86,11 @@ def _parse(topic: str, payload: bytes | None) -> Any:
         raise BadRecord("too-large", f"a record can have {RECORD_BYTES} bytes")
     try:
         try:
-            return _DECODERS[topic].decode(payload)
+            return _DECODERS[topic](payload)
         except msgspec.ValidationError as error:
             if "unknown field" not in str(error):
                 raise
-            return _DECODERS[topic].decode(_without_extras(topic, payload))
+            return _DECODERS[topic](_without_extras(topic, payload))
     except msgspec.ValidationError as error:
         raise BadRecord("bad-field", str(error)[:300]) from None
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
@@ -95,21 +119,13 @@ def _record_time(text: str, written: int, timezone: ZoneInfo) -> int:
     return time
 
 
-def _items(record: Any, timezone: ZoneInfo) -> list[Item]:
-    needs_value = not (isinstance(record, RequestRecord) or getattr(record, "withdrawn", False))
-    confidence = record.confidence if isinstance(record, ForecastRecord) else None
-    if confidence is None:
-        confidence = 1.0
-    if record.targets is None:
-        value = record.value if needs_value else None
-        if record.target is None or value is msgspec.UNSET or isinstance(confidence, list):
-            fields = (
-                "`target` and `value`, or `targets` and `values`" if needs_value else "`target`"
-            )
-            raise BadRecord("bad-field", f"the record needs {fields}")
-        return [Item(*identify(record.target, timezone), record.target, value, confidence)]
+def _needs_values(record: Any) -> bool:
+    return not (record.withdrawn or isinstance(record, RequestRecord))
+
+
+def _items(record: Any, confidence: float | list[float], timezone: ZoneInfo) -> list[Item]:
     count = len(record.targets)
-    values: Sequence[Any] = record.values or () if needs_value else [None] * count
+    values: Sequence[Any] = record.values or () if _needs_values(record) else [None] * count
     confidences = confidence if isinstance(confidence, list) else [confidence] * count
     if record.target is not None or not 0 < count == len(values) == len(confidences):
         problem = "`targets` comes without `target`, and with equally long lists that are not empty"

@@ -20,6 +20,7 @@ from mixable.learning.saved import (
     save_target,
 )
 from mixable.learning.values import check_forecast, numbers
+from mixable.limits import LARGEST_VALUE
 from mixable.rounds import messages
 from mixable.rounds.agenda import OpenRound
 from mixable.rounds.messages import Message
@@ -42,12 +43,18 @@ class Partition:
     ) -> None:
         recipe = Recipe(game, aggregator, rounds)
         _check_fallback(recipe, rounds)
-        self.context = Context(recipe, rounds, zone(timezone), duration(rounds.wait, "wait"))
+        wait, plain = (
+            duration(rounds.wait, "wait"),
+            LARGEST_VALUE if recipe.takes_any_number else -1,
+        )
+        self.context = Context(recipe, rounds, zone(timezone), wait, plain)
         self.counts = self.context.counts
         self.series: dict[str, Series] = {}
         self.fingerprint = hashlib.sha256(_json(recipe.description)).hexdigest()[:16]
         self._unsaved: dict[str, Series] = {}
         self._unarmed: dict[str, Series] = {}
+        # Known to be in both of those.
+        self._active: dict[str, Series] = {}
         # The wall-clock time at which each idle series next needs attention, or earlier.
         self._alarms: dict[str, float] = {}
         self._queue: list[tuple[float, str]] = []
@@ -63,6 +70,8 @@ class Partition:
 
     def apply(self, message: Message) -> None:
         name = message.series
+        if series := self._active.get(name):
+            return series.apply(message)
         series = self.series.get(name)
         if series is None:
             if len(self.series) >= (limit := self.context.settings.max_series):
@@ -73,13 +82,16 @@ class Partition:
         finally:
             # A series begins with its first usable record.
             if series.book.kind:
-                self.series[name] = self._unsaved[name] = self._unarmed[name] = series
+                name = series.name
+                self.series[name] = self._active[name] = series
+                self._unsaved[name] = self._unarmed[name] = series
 
     def advance(self, now: int) -> None:
         """Every input is drained up to the wall-clock time `now`, so idle clocks move on."""
         for series in self._unarmed.values():
             self._arm(series)
         self._unarmed.clear()
+        self._active.clear()
         while self._queue and self._queue[0][0] < now:
             alarm, name = heapq.heappop(self._queue)
             if self._alarms.get(name) == alarm:
@@ -105,8 +117,11 @@ class Partition:
 
     def take_changes(self) -> list[tuple[bytes, bytes | None]]:
         """The state that has changed since the last call. None deletes a key."""
-        changes = [change for series in self._unsaved.values() for change in _changes(series)]
+        changes: list[tuple[bytes, bytes | None]] = []
+        for series in self._unsaved.values():
+            changes += _changes(series)
         self._unsaved.clear()
+        self._active.clear()
         return changes
 
     def restore(self, entries: Mapping[bytes, bytes]) -> None:
@@ -127,13 +142,15 @@ class Partition:
         series = Series(name, self.context)
         saved = decode(parts[BOOK][0], SavedBook, versioned=True)
         restore_book(series.book, saved, [decode(part, SavedTarget) for part in parts[TARGET]])
-        series.book.changed = set()
+        series.book.changed = {}
         series.standing = decode(parts[STANDING][0], Standing)
         for part in parts[OPEN]:
             for round_ in decode(part, list[OpenRound]):
                 series.agenda.add(round_)
+        series.agenda.changed.clear()
         rows = series.book.learner.program.rows if series.book.learner else {}
-        series.newcomers = series.names_in_open_rounds() - rows.keys()
+        if newcomers := series.names_in_open_rounds() - rows.keys():
+            series.newcomers = frozenset(newcomers)
         return series
 
 
@@ -146,9 +163,9 @@ def _changes(series: Series) -> Iterator[tuple[bytes, bytes | None]]:
         value = _pack(save_target(book, target)) if target in book.targets else None
         yield TARGET + _pack((name, target)), value
     for target in sorted(agenda.changed):
-        rounds = agenda.by_target.get(target)
-        yield OPEN + _pack((name, target)), _pack(rounds) if rounds else None
-    book.changed = set()
+        if (rounds := agenda.by_target.get(target)) or agenda.changed[target]:
+            yield OPEN + _pack((name, target)), _pack(rounds) if rounds else None
+    book.changed = {}
     agenda.changed.clear()
 
 

@@ -1,7 +1,7 @@
 """The JSON records on the topics, each defined once."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
@@ -14,7 +14,11 @@ Value = Annotated[float | tuple[float, ...] | None, Meta(description="null means
 Confidence = Annotated[float, Meta(ge=0, le=1)]
 
 
-class Record(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+class Record(
+    msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False
+):
+    """The class variables stand in for fields that a kind lacks, so that all are read alike."""
+
     series: Name
     target: Moment | None = None
     targets: list[Moment] | None = None
@@ -34,6 +38,8 @@ class ForecastRecord(RoundRecord, kw_only=True):
     values: list[Value] | None = None
     confidence: Confidence | list[Confidence] | None = None
 
+    withdrawn: ClassVar[bool] = False
+
 
 class OutcomeRecord(Record, kw_only=True):
     """What happened. A changed value is a revision."""
@@ -44,6 +50,10 @@ class OutcomeRecord(Record, kw_only=True):
     # What models are told of the target, over and above its requests' features.
     features: dict[str, Any] = {}
 
+    cutoff: ClassVar[None] = None
+    wait: ClassVar[None] = None
+    confidence: ClassVar[None] = None
+
 
 class RequestRecord(RoundRecord, kw_only=True):
     """Opens a round, which then publishes a record even if nobody answers.
@@ -53,8 +63,12 @@ class RequestRecord(RoundRecord, kw_only=True):
 
     features: dict[str, Any] = {}
 
+    value: ClassVar[None] = None
+    confidence: ClassVar[None] = None
+    withdrawn: ClassVar[bool] = False
 
-class MergedRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
+
+class MergedRecord(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """The result of a round. Target and cutoff are spelt as in the record that opened it."""
 
     series: str

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import groupby
+from operator import attrgetter
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -15,7 +16,6 @@ from mixable.learning.merged import read_merged
 from mixable.learning.recipe import Recipe
 from mixable.learning.targets import Kind
 from mixable.learning.values import check_forecast, numbers, outcome_vector
-from mixable.limits import LARGEST_VALUE
 from mixable.rounds.agenda import Agenda, OpenRound
 from mixable.rounds.messages import Item, Message
 from mixable.rounds.records import ForecastRecord, MergedRecord, OutcomeRecord
@@ -24,9 +24,11 @@ from mixable.times import DAY, NO_TIME, instant_text
 
 # A mistyped time would otherwise close and expire everything, and hold the clock there.
 _LONGEST_LEAP = 7 * DAY
+_CUTOFF = attrgetter("cutoff")
+_NOBODY: frozenset[str] = frozenset()
 
 
-@dataclass
+@dataclass(slots=True)
 class Context:
     """What the series of a partition share."""
 
@@ -34,11 +36,13 @@ class Context:
     settings: RoundSettings
     timezone: ZoneInfo
     wait: int
+    # A float up to this size needs no other check. Negative if the game looks at every value.
+    largest_plain: float
     merged: list[MergedRecord] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
 
 
-class Standing(msgspec.Struct):
+class Standing(msgspec.Struct, gc=False):
     """What is saved of a series, besides its book and its open rounds."""
 
     # The latest record time, and how far that was ahead of when the record was written.
@@ -51,47 +55,52 @@ class Standing(msgspec.Struct):
 
 
 class Series:
+    __slots__ = ("agenda", "book", "context", "name", "newcomers", "standing")
+
     def __init__(self, name: str, context: Context) -> None:
         self.name, self.context = name, context
         self.standing = Standing()
         self.agenda = Agenda()
         self.book = Book(context.recipe, context.timezone)
-        self.book.changed = set()
+        self.book.changed = {}
         # Experts with a forecast in an open round and no row in the learner yet.
-        self.newcomers: set[str] = set()
+        self.newcomers = _NOBODY
 
     def apply(self, message: Message) -> None:
         """Use every item that can be used, then raise `BadRecord` if any could not."""
-        standing = self.standing
-        if message.time >= standing.clock:
-            if standing.clock != NO_TIME and (
-                message.time > max(message.written, standing.clock) + _LONGEST_LEAP
-            ):
-                raise BadRecord("future", f"at: {instant_text(message.time)} is too far ahead")
-            standing.clock, standing.ahead = message.time, message.time - message.written
-            self.pass_time(message.time)
-        kind = type(message.record)
-        use = (
-            self._forecast
-            if kind is ForecastRecord
-            else self._outcome
-            if kind is OutcomeRecord
-            else self._request
-        )
-        problems = []
+        standing, time = self.standing, message.time
+        if time >= standing.clock:
+            if time > standing.clock:
+                self._move_clock(time, message.written)
+            standing.ahead = time - message.written
+        kind, problems = type(message.record), None
         for item in message.items:
             try:
-                if item.kind != self.book.kind or item.target not in self.agenda.by_target:
+                rounds = self.agenda.by_target.get(item.target, ())
+                if not rounds or item.kind != self.book.kind:
                     self.book.check_target(item.kind, item.target)
-                use(message, item)
+                if kind is ForecastRecord:
+                    self._forecast(message, item, _find_round(rounds, message))
+                elif kind is OutcomeRecord:
+                    self._outcome(message, item)
+                else:
+                    self._request(message, item, _find_round(rounds, message))
             except BadRecord as problem:
+                if len(message.items) == 1:
+                    raise
+                problems = problems or []
                 problems.append((item, problem))
         if problems:
             item, first = problems[0]
-            if len(message.items) == 1:
-                raise first
             share = f"{len(problems)} of {len(message.items)} targets were refused"
             raise BadRecord(first.reason, f"{share}, the first being {item.spelling!r}: {first}")
+
+    def _move_clock(self, time: int, written: int) -> None:
+        clock = self.standing.clock
+        if time > written + _LONGEST_LEAP and time > clock + _LONGEST_LEAP and clock != NO_TIME:
+            raise BadRecord("future", f"at: {instant_text(time)} is too far ahead")
+        self.standing.clock = time
+        self.pass_time(time)
 
     def next_event(self) -> float:
         return min(self.agenda.next_deadline(), self.book.next_expiry())
@@ -100,18 +109,20 @@ class Series:
         """Close and expire what is due before `now`. The instant itself may yet bring records."""
         while self.agenda.next_deadline() < now:
             self._seat_newcomers()
-            for _, group in groupby(self.agenda.take_next(), lambda round_: round_.cutoff):
+            for _, group in groupby(self.agenda.take_next(), _CUTOFF):
                 pack = list(group)
-                to_come = sum(bool(round_.forecasts) for round_ in pack)
+                to_come = len([round_ for round_ in pack if round_.forecasts])
                 for round_ in pack:
                     self._close(round_, round_.deadline, to_come)
                     to_come -= bool(round_.forecasts)
         self.book.expire(now)
 
-    def _forecast(self, message: Message, item: Item) -> None:
-        expert = message.record.expert
-        value = self._checked_forecast(expert, item.value) if item.confidence else None
-        round_ = self._find_round(message, item)
+    def _forecast(self, message: Message, item: Item, round_: OpenRound | None) -> None:
+        context, expert, value = self.context, message.record.expert, item.value
+        if not item.confidence:
+            value = None
+        elif not (type(value) is float and abs(value) <= context.largest_plain):
+            value = self._checked_forecast(expert, value)
         if round_ is None:
             if self._is_closed(message, item):
                 self._count("late")
@@ -119,25 +130,33 @@ class Series:
             if value is None:
                 return
         if value is not None:
-            self._reserve_row(expert)
-        round_ = round_ or self._open_round(message, item)
-        before = round_.forecasts.pop(expert, None), round_.confidence.pop(expert, 1.0)
-        if value is not None:
-            self.standing.width = self.standing.width or int(np.size(value))
-            round_.forecasts[expert] = value
-            if item.confidence < 1:
-                round_.confidence[expert] = item.confidence
-        if before == (value, item.confidence):
+            learner = self.book.learner
+            if learner and (row := learner.program.rows.get(expert)) is not None:
+                # All rounds then share one copy of the name.
+                expert = learner.program.experts[row]
+            else:
+                self._reserve_row(expert)
+        if round_ is None:
+            round_ = self._open_round(message, item)
+        if expert in round_.forecasts:
+            before = round_.forecasts.pop(expert), round_.confidence.pop(expert, 1.0)
+            if before == (value, item.confidence):
+                self._count("repeated")
+        elif value is None and item.confidence == 1:
             self._count("repeated")
-        self.agenda.changed.add(item.target)
-        awaited = self.context.settings.experts
+        if value is not None:
+            if not self.standing.width:
+                self.standing.width = int(np.size(value))
+            round_.forecasts[expert] = value
+            if item.confidence < 1.0:
+                round_.confidence[expert] = item.confidence
+        self.agenda.changed.setdefault(item.target, True)
+        awaited = context.settings.experts
         if awaited and all(map(round_.forecasts.__contains__, awaited)):
             self.agenda.reschedule(round_, min(round_.deadline, self.standing.clock))
 
     def _checked_forecast(self, expert: str, value: Any) -> Value | None:
         recipe = self.context.recipe
-        if type(value) is float and abs(value) <= LARGEST_VALUE and recipe.takes_any_number:
-            return value
         if (forecast := numbers(value, f"expert {expert!r}")) is None:
             return None
         check_forecast(recipe.game_for(self.standing.width or len(forecast)), forecast, expert)
@@ -145,24 +164,23 @@ class Series:
 
     def _reserve_row(self, expert: str) -> None:
         learner, recipe = self.book.learner, self.context.recipe
-        if expert in self.newcomers or (learner and expert in learner.program.rows):
+        if expert in self.newcomers:
             return
         rows = learner.program.rows if learner else recipe.rule.priors
         if len(rows) + len(self.newcomers) >= recipe.retention.max_experts:
             self.book.check_room({expert, *self.names_in_open_rounds()})
-        self.newcomers.add(expert)
+        self.newcomers |= {expert}
 
     def _seat_newcomers(self) -> None:
         """All at once, because each change of rows moves every array of the series."""
         if self.newcomers and (names := self.names_in_open_rounds()):
             self.book.learner_for(names, self.standing.width)
-        self.newcomers.clear()
+        self.newcomers = _NOBODY
 
     def names_in_open_rounds(self) -> set[str]:
         return {name for round_ in self.agenda for name in round_.forecasts}
 
-    def _request(self, message: Message, item: Item) -> None:
-        round_ = self._find_round(message, item)
+    def _request(self, message: Message, item: Item, round_: OpenRound | None) -> None:
         if round_ is None and self._is_closed(message, item):
             self._count("late")
             return
@@ -172,12 +190,7 @@ class Series:
         for name, value in message.record.features.items():
             one_each = count and isinstance(value, list) and len(value) == count
             round_.features[name] = value[item.place] if one_each else value
-        self.agenda.changed.add(item.target)
-
-    def _find_round(self, message: Message, item: Item) -> OpenRound | None:
-        if message.cutoff is None and message.wait is None:
-            return self.agenda.next_for(item.target)
-        return self.agenda.find(item.target, message.cutoff)
+        self.agenda.changed.setdefault(item.target, True)
 
     def _is_closed(self, message: Message, item: Item) -> bool:
         entry = self.book.targets.get(item.target)
@@ -216,7 +229,8 @@ class Series:
             if value is None:
                 return
             # Checked first, so that an outcome that is refused closes no round.
-            self._check_outcome(value)
+            if not (type(value) is float and abs(value) <= self.context.largest_plain):
+                self._check_outcome(value)
         if value == (entry.outcome if entry else None):
             self._count("repeated")
             return
@@ -232,10 +246,9 @@ class Series:
 
     def _check_outcome(self, value: Any) -> None:
         recipe = self.context.recipe
-        if not (type(value) is float and abs(value) <= LARGEST_VALUE and recipe.takes_any_number):
-            given = numbers(value, "outcome")
-            if given is not None and (self.standing.width or recipe.game.declared_width()):
-                outcome_vector(recipe.game_for(self.standing.width), given)
+        given = numbers(value, "outcome")
+        if given is not None and (self.standing.width or recipe.game.declared_width()):
+            outcome_vector(recipe.game_for(self.standing.width), given)
 
     def _close(self, round_: OpenRound, now: int, pack: int) -> None:
         if not (round_.forecasts or round_.requested):
@@ -269,3 +282,13 @@ class Series:
     def _count(self, event: str) -> None:
         self.context.counts[event] += 1
         self.standing.counts[event] = self.standing.counts.get(event, 0) + 1
+
+
+def _find_round(rounds: tuple[OpenRound, ...], message: Message) -> OpenRound | None:
+    """Which of its target's open rounds a message is for."""
+    for round_ in rounds:
+        if message.cutoff is None and message.wait is None:
+            return min(rounds, key=OpenRound.order) if len(rounds) > 1 else round_
+        if round_.cutoff == message.cutoff:
+            return round_
+    return None

@@ -6,17 +6,15 @@ once nothing unread could come before it: every other input either has a head fo
 has been read to where it ended at some moment after that head was fetched.
 """
 
+from bisect import insort
 from collections import deque
 from collections.abc import Sequence
-from operator import attrgetter
 
 from mixable.service.positions import Cursor, Pending, Probe
-from mixable.transports.contract import INPUTS, Offsets
+from mixable.transports.contract import Offsets
 
-_EACH = range(len(INPUTS))
 _NEVER = -(2**63)
 _FOREVER = 2**63
-_CAUGHT_UP = attrgetter("caught_up")
 
 
 class _Input:
@@ -25,6 +23,8 @@ class _Input:
         self.earlier = cursor
         self.position = cursor.resume
         self.end = self.position
+        # By series. None is empty.
+        self.queues: dict[str, deque[Pending]] = {}
         self.size = 0
         self.written = _NEVER
         # When the latest probe that has been read to was begun.
@@ -41,7 +41,6 @@ class Merge:
     def __init__(self, cursors: Sequence[Cursor], limit: int) -> None:
         self._inputs = [_Input(cursor) for cursor in cursors]
         self._limit = limit
-        self._queues: dict[str, list[deque[Pending]]] = {}
         self._latest: Probe | None = None
         self._draining: Probe | None = None
         self._drained: int | None = None
@@ -69,16 +68,16 @@ class Merge:
         """Take an input's next records, which with any that are unusable reach to `position`."""
         source = self._inputs[index]
         read, waiting = source.earlier.read, source.earlier.waiting
-        by_series, touched = self._queues, self._touched
-        size, written = 0, source.written
+        queues, touched = source.queues, self._touched
+        size, written, series = 0, source.written, None
         for record in records:
             if record.offset < read and record.offset < waiting.get(record.series, read):
                 continue
-            queues = by_series.get(record.series)
-            if queues is None:
-                queues = by_series[record.series] = [deque() for _ in _EACH]
-            queues[index].append(record)
-            touched[record.series] = None
+            if record.series != series:
+                series = record.series
+                touched[series] = None
+                queue = queues.get(series) or queues.setdefault(series, deque())
+            queue.append(record)
             size += record.size
             if record.written > written:
                 written = record.written
@@ -120,17 +119,8 @@ class Merge:
             if not self._unchecked and not self._begin_pass(size > self._limit and not released):
                 break
             series = self._unchecked.pop()
-            queues = self._queues[series]
-            if awaited := self._release_from(queues, released, most, size):
+            if awaited := self._release_from(series, released, most, size):
                 awaited.blocked[series] = None
-            elif any(queues):
-                self._unchecked.append(series)
-            else:
-                del self._queues[series]
-                for source in self._inputs:
-                    source.blocked.pop(series, None)
-        for record in released:
-            self._inputs[record.input].size -= record.size
         return released
 
     def drained(self) -> int | None:
@@ -145,12 +135,10 @@ class Merge:
 
     def cursors(self) -> list[Cursor]:
         cursors = []
-        for index, source in enumerate(self._inputs):
+        for source in self._inputs:
             earlier = source.earlier
             waiting = {name: max(at, source.position) for name, at in earlier.waiting.items()}
-            for name, queues in self._queues.items():
-                if queues[index]:
-                    waiting[name] = queues[index][0].offset
+            waiting |= {name: queue[0].offset for name, queue in source.queues.items()}
             cursors.append(Cursor(max(earlier.read, source.position), waiting))
         return cursors
 
@@ -170,10 +158,9 @@ class Merge:
                 self._may_bend = True
 
     def _released_to(self, ends: Offsets) -> bool:
-        return all(self._inputs[i].position >= ends[i] for i in _EACH) and not any(
-            queues[i] and queues[i][0].offset < ends[i]
-            for queues in self._queues.values()
-            for i in _EACH
+        pairs = list(zip(self._inputs, ends, strict=True))
+        return all(source.position >= end for source, end in pairs) and not any(
+            queue[0].offset < end for source, end in pairs for queue in source.queues.values()
         )
 
     def _begin_pass(self, short_of_memory: bool) -> bool:
@@ -181,36 +168,52 @@ class Merge:
         self._bending = not self._touched and short_of_memory and self._may_bend
         if self._bending:
             self._may_bend = False
-        names = self._queues if self._bending else self._touched
-        self._unchecked = [name for name in reversed(names) if name in self._queues]
+            self._touched = {name: None for source in self._inputs for name in source.queues}
+        self._unchecked = list(reversed(self._touched))
         self._touched = {}
         return bool(self._unchecked)
 
     def _release_from(
-        self, queues: list[deque[Pending]], released: list[Pending], most: int, size: int
+        self, series: str, released: list[Pending], most: int, size: int
     ) -> _Input | None:
         """Release a series' records, a run at a time. Returns the input it must wait for."""
-        while heads := sorted([(queue[0].time, i) for i, queue in enumerate(queues) if queue]):
-            index = heads[0][1]
-            queue = queues[index]
+        heads: list[tuple[int, int, deque[Pending]]] = []
+        # Of the inputs with no head, the one that was read to its end longest ago, and when.
+        slowest, known = None, _FOREVER
+        for index, source in enumerate(self._inputs):
+            if queue := source.queues.get(series):
+                insort(heads, (queue[0].time, index, queue))
+            elif source.caught_up < known:
+                slowest, known = source, source.caught_up
+        while heads:
+            _, index, queue = heads.pop(0)
+            source = self._inputs[index]
             # The run ends at the next input's head. On a tie the lower input goes first.
-            until = heads[1][0] + (index < heads[1][1]) if len(heads) > 1 else _FOREVER
-            unheard = [self._inputs[i] for i in _EACH if not queues[i]]
-            slowest = min(unheard, key=_CAUGHT_UP, default=None)
-            known = slowest.caught_up if slowest else _FOREVER
+            until = heads[0][0] + (index < heads[0][1]) if heads else _FOREVER
             while queue and (record := queue[0]).time < until:
                 if len(released) == most:
+                    self._unchecked.append(series)
                     return None
-                if record.fetched >= known and not self._must_go(record, unheard, size):
+                if record.fetched >= known and not self._must_go(record, size):
                     return slowest
                 released.append(queue.popleft())
+                source.size -= record.size
+            if queue:
+                insort(heads, (record.time, index, queue))
+            else:
+                del source.queues[series]
+                if source.caught_up < known:
+                    slowest, known = source, source.caught_up
+        for source in self._inputs:
+            source.blocked.pop(series, None)
         return None
 
-    def _must_go(self, record: Pending, unheard: list[_Input], size: int) -> bool:
+    def _must_go(self, record: Pending, size: int) -> bool:
         """Short of memory, trust that what was written later does not come earlier."""
         if not self._bending or size <= self._limit:
             return False
         return size > 2 * self._limit or all(
             source.caught_up > record.fetched or source.written > record.written
-            for source in unheard
+            for source in self._inputs
+            if record.series not in source.queues
         )

@@ -1,6 +1,7 @@
 """The service as one operating-system process, or as several."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import signal
@@ -24,6 +25,8 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # Past the shutdown deadline, the time left for the service to say so itself.
 _LAST_WORDS_SECONDS = 2.0
 _RESTART_SECONDS = 1.0
+# Records make no cycles, and at the default the collector would go over all series again and again.
+_ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 def on_termination(action: Callable[[], object]) -> None:
@@ -59,6 +62,7 @@ def run_process(config: Config, until_idle: bool) -> None:
             threading.Thread(target=follow, args=(parent,), daemon=True).start()
         await serve(config, until_idle=until_idle, stop=stop)
 
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     asyncio.run(main())
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 _RECORD_OVERHEAD = 600
 # With models each record may take a while, and a commit has to wait for the slice.
 _SLICE_WITH_MODELS = 16
+_WRITTEN = attrgetter("written")
 _CLOSING = "closing rounds that were due"
 
 
@@ -104,7 +106,7 @@ class Processor:
         """Decode an input's next records, and queue them for their turn."""
         topic, decode = INPUTS[index], self.rounds.decode
         horizon, shared = now + self._skew, self._partitions > 1
-        acceptance = self._acceptance
+        acceptance, known = self._acceptance, self.rounds.series
         pending = []
         message: Message | BadRecord
         for record in records:
@@ -112,7 +114,7 @@ class Processor:
             try:
                 message = decode(topic, payload, written)
                 series = message.series
-                if shared:
+                if shared and not (series in known and record.key == series.encode()):
                     self._check_place(series, record.key)
             except BadRecord as error:
                 if record.offset >= self.merge.read_before(index):
@@ -136,12 +138,13 @@ class Processor:
 
     def apply(self, most: int) -> int:
         """Apply up to `most` of the records whose turn has come, and say how many there were."""
+        size = self.merge.size
         released = self.merge.release(min(most, _SLICE_WITH_MODELS) if self._advisers else most)
         if not released:
             return 0
         self._at_rest = False
-        self._written = max(self._written, *[pending.written for pending in released])
-        self.unsaved += sum([pending.size for pending in released])
+        self._written = max(self._written, max(map(_WRITTEN, released)))
+        self.unsaved += size - self.merge.size
         self.applied += len(released)
         if self._advisers:
             self._unfinished = partial(self._apply_with_models, released)

@@ -14,7 +14,7 @@ from mixable.service.positions import Probe
 from mixable.service.task import PartitionTask
 from mixable.service.turns import Turns
 from mixable.transports import connect
-from mixable.transports.contract import Interrupted, Transport
+from mixable.transports.contract import Interrupted, Offsets, Transport
 
 if TYPE_CHECKING:
     from mixable.rounds.partition import Partition
@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from mixable.sources.live_models import Models
 
 _REPORT_SECONDS = 5.0
+# In a commit interval, while records are coming. Each waits for one probe to be found, and for
+# another to be sure of its turn.
+_PROBES_IN_A_HURRY = 4
 
 
 async def serve(
@@ -170,6 +173,8 @@ class Service:
 
     async def _probe(self) -> None:
         """Ask where all the inputs end. No answer holds the deadlines back."""
+        before: dict[int, Offsets] = {}
+        hurry = 0
         while True:
             owners = [owner for owner in self.tasks.values() if owner.processor]
             begun, wall = time.monotonic_ns(), time.time_ns() // 1000
@@ -183,7 +188,8 @@ class Service:
             self._out_of_reach = False
             for owner in owners:
                 owner.probed(Probe(begun, wall, ends[owner.number]))
-            await asyncio.sleep(self._interval)
+            hurry, before = _PROBES_IN_A_HURRY if ends != before else max(hurry - 1, 0), ends
+            await asyncio.sleep(self._interval / (_PROBES_IN_A_HURRY if hurry else 1))
 
     async def _until_idle(self) -> None:
         while True:

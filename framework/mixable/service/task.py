@@ -180,8 +180,9 @@ class PartitionTask:
             if wanted := processor.merge.wanted():
                 await self._take_in(processor, await claim.fetch(wanted))
             else:
+                to_commit = self._next_commit - time.monotonic()
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(self._interval):
+                    async with asyncio.timeout(to_commit if to_commit > 0 else self._interval):
                         await self._wake.wait()
         await self._finish_commit()
         await self._start_commit(claim, processor)

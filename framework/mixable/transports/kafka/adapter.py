@@ -22,7 +22,23 @@ def _contains_abort_marker(records: Any, batch: Any) -> bool:
         raise
 
 
+def as_read(key: bytes | None) -> bytes | None:
+    """As a consumer's `key_deserializer`, it gets records as the batch parser made them.
+
+    Copying each into a `ConsumerRecord` takes two thirds of the time that fetching does.
+    """
+    return key
+
+
+def _iterate(records: Any) -> Any:
+    if records._key_deserializer is not as_read:
+        return records
+    records._consumer_record = lambda _, record: record
+    return records._records_iterator
+
+
 def install() -> None:
+    PartitionRecords.__iter__ = _iterate
     PartitionRecords._contains_abort_marker = _contains_abort_marker
     # At DEBUG, aiokafka logs record values and whole requests, SASL passwords included.
     logger = logging.getLogger("aiokafka")

@@ -41,7 +41,9 @@ class KafkaClaim:
         finally:
             await offsets.close()
         # It names the group only to ask for its offsets. It never joins.
-        self._consumer = await self._cluster.consumer(group_id=self._cluster.name)
+        self._consumer = await self._cluster.consumer(
+            group_id=self._cluster.name, key_deserializer=adapter.as_read
+        )
         async with self._cluster.call("to read the group's offsets"):
             self._consumer.assign(self._inputs)
             self.seek([0] * len(INPUTS))
