@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from mixable.api import Guarantee, Vector
+from mixable.api import Aggregator, Guarantee, Vector
 from mixable.learning.learner import Learner
 
 _FRACTIONS = (0.1, 0.25, 0.5)
@@ -72,7 +73,7 @@ class RegretReport(Mapping[str, ExpertRegret]):
 
     def as_json(self) -> dict[str, Any]:
         """Plain data, with infinities written as "inf" and "-inf"."""
-        return dict(json_safe(asdict(self)), remark=self.verdict())
+        return dict(json_safe(msgspec.to_builtins(self)), remark=self.verdict())
 
     def __str__(self) -> str:
         lines = [
@@ -139,7 +140,9 @@ def regret_report(learner: Learner | None) -> RegretReport:
         guaranteed=not void,
         remark=void or "; ".join(dict.fromkeys(remarks)),
         factor=ledger.factor,
-        quantiles={} if void or not present else _quantiles(learner, knows),
+        quantiles={}
+        if void or not present
+        else _quantiles(learner, [rule for rule, _ in rules], knows),
         others={loss: other(loss) for loss in (promises[0].others if promises else ())},
         scored=int(ledger.scored),
         mean_loss=_mean(ledger.total_loss, ledger.infinite_losses, ledger.scored),
@@ -170,7 +173,9 @@ def _why_void(learner: Learner, promises: list[Guarantee]) -> str:
     return next((promise.remark for promise in promises if promise.bounds is None), "")
 
 
-def _quantiles(learner: Learner, knows: list[NDArray[np.bool_]]) -> dict[float, Regret]:
+def _quantiles(
+    learner: Learner, rules: list[Aggregator], knows: list[NDArray[np.bool_]]
+) -> dict[float, Regret]:
     engine = learner.engine()
     regrets: Vector = engine.ledger.regrets()
     prior = engine.roster.prior * (engine.roster.joined > 0)
@@ -181,7 +186,7 @@ def _quantiles(learner: Learner, knows: list[NDArray[np.bool_]]) -> dict[float, 
     for fraction in _FRACTIONS:
         group = (prior > 0) & (mass_before < fraction * prior.sum())
         bound = float(np.average(engine.ledger.unlearnt[group], weights=prior[group]))
-        for (rule, _), known in zip(learner.rules(), knows, strict=True):
+        for rule, known in zip(rules, knows, strict=True):
             if (part := group & known).any():
                 if (promised := rule.group_bound(part)) is None:
                     return {}
