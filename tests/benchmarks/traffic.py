@@ -17,7 +17,7 @@ from tests.benchmarks.rig import cpu_seconds
 EXPERTS = [f"model-{number}" for number in range(10)]
 PARTITIONS = 4
 START = 1_600_002_000 * 10**6
-PATIENCE = 300
+PATIENCE = 900
 PEERS = Path(__file__).with_name("peers")
 
 

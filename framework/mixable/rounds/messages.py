@@ -20,45 +20,56 @@ _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _FURTHEST_AHEAD = 366 * DAY
 
 
-class Item(msgspec.Struct, gc=False):
+class Message(msgspec.Struct, gc=False):
+    """What a record says of one target, or else of several, each in one of its `parts`."""
+
+    series: str
+    time: int
+    written: int
+    record: Any
     kind: Kind
     target: Key
     spelling: int | str
     value: Any
     confidence: float
-    # Its index in `targets`.
-    place: int = 0
-
-
-class Message(msgspec.Struct, gc=False):
-    series: str
-    time: int
-    written: int
-    record: Any
-    items: Sequence[Item]
     cutoff: int | None = None
     cutoff_kind: Kind | None = None
     wait: int | None = None
+    # Its index in `targets`.
+    place: int = 0
+    parts: "Sequence[Message]" = ()
+
+    @property
+    def items(self) -> "Sequence[Message]":
+        return self.parts or (self,)
+
+
+def joined(parts: Sequence[Message]) -> Message:
+    return parts[0] if len(parts) == 1 else msgspec.structs.replace(parts[0], parts=parts)
 
 
 def decode(topic: str, payload: bytes | None, written: int, timezone: ZoneInfo) -> Message:
     record = _parse(topic, payload)
-    time = written if record.at is None else _record_time(record.at, written, timezone)
+    try:
+        time = written if record.at is None else parse_instant(record.at, timezone)
+    except InputError as error:
+        raise BadRecord("bad-time", f"at: {error}") from None
+    if time > written and time - written > _FURTHEST_AHEAD:
+        raise BadRecord("future", f"at: {record.at} is over a year after the record was written")
     confidence = 1.0 if record.confidence is None else record.confidence
-    items: Sequence[Item]
-    if record.targets is None:
-        value = None if record.withdrawn else record.value
-        if record.target is None or value is UNSET or type(confidence) is list:
-            both = "`target` and `value`, or `targets` and `values`"
-            fields = both if _needs_values(record) else "`target`"
-            raise BadRecord("bad-field", f"the record needs {fields}")
-        kind, target, spelling, cutoff_kind, cutoff = _round(record.target, record.cutoff, timezone)
-        items = (Item(kind, target, spelling, value, confidence),)
-    else:
-        items = _items(record, confidence, timezone)
-        *_, cutoff_kind, cutoff = _round(record.targets[0], record.cutoff, timezone)
     wait = None if record.wait is None else _wait(record.wait)
-    return Message(record.series, time, written, record, items, cutoff, cutoff_kind, wait)
+    if record.targets is not None:
+        return joined(_parts(record, time, written, confidence, wait, timezone))
+    value = None if record.withdrawn else record.value
+    if record.target is None or value is UNSET or type(confidence) is list:
+        both = "`target` and `value`, or `targets` and `values`"
+        fields = both if _needs_values(record) else "`target`"
+        raise BadRecord("bad-field", f"the record needs {fields}")
+    kind, target, spelling, cutoff_kind, cutoff = _round(record.target, record.cutoff, timezone)
+    return Message(
+        record.series, time, written, record, kind, target, spelling, value, confidence,
+        cutoff, cutoff_kind, wait,
+    )  # fmt: skip
 
 
 @lru_cache(maxsize=16384)
@@ -109,28 +120,26 @@ def _without_extras(topic: str, payload: bytes) -> bytes:
     return msgspec.json.encode({name: fields[name] for name in known if name in fields})
 
 
-def _record_time(text: str, written: int, timezone: ZoneInfo) -> int:
-    try:
-        time = parse_instant(text, timezone)
-    except InputError as error:
-        raise BadRecord("bad-time", f"at: {error}") from None
-    if time > written + _FURTHEST_AHEAD:
-        raise BadRecord("future", f"at: {text} is over a year after the record was written")
-    return time
-
-
 def _needs_values(record: Any) -> bool:
     return not (record.withdrawn or isinstance(record, RequestRecord))
 
 
-def _items(record: Any, confidence: float | list[float], timezone: ZoneInfo) -> list[Item]:
+def _parts(
+    record: Any, time: int, written: int, confidence: Any, wait: int | None, timezone: ZoneInfo
+) -> list[Message]:
     count = len(record.targets)
     values: Sequence[Any] = record.values or () if _needs_values(record) else [None] * count
     confidences = confidence if isinstance(confidence, list) else [confidence] * count
     if record.target is not None or not 0 < count == len(values) == len(confidences):
         problem = "`targets` comes without `target`, and with equally long lists that are not empty"
         raise BadRecord("bad-field", problem)
-    return [
-        Item(*identify(target, timezone), target, values[place], confidences[place], place)
-        for place, target in enumerate(record.targets)
-    ]
+    *_, cutoff_kind, cutoff = _round(record.targets[0], record.cutoff, timezone)
+    parts = []
+    for place, spelling in enumerate(record.targets):
+        kind, target = identify(spelling, timezone)
+        part = Message(
+            record.series, time, written, record, kind, target, spelling, values[place],
+            confidences[place], cutoff, cutoff_kind, wait, place,
+        )  # fmt: skip
+        parts.append(part)
+    return parts

@@ -1,6 +1,7 @@
 """One series on its own clock: forecasts gather in rounds, which close and are then learnt."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
@@ -12,12 +13,12 @@ import numpy as np
 
 from mixable.errors import BadRecord
 from mixable.learning.book import Book, Round, Value
-from mixable.learning.merged import read_merged
+from mixable.learning.merged import Merged, read_merged
 from mixable.learning.recipe import Recipe
 from mixable.learning.targets import Kind
 from mixable.learning.values import check_forecast, numbers, outcome_vector
 from mixable.rounds.agenda import Agenda, OpenRound
-from mixable.rounds.messages import Item, Message
+from mixable.rounds.messages import Message
 from mixable.rounds.records import ForecastRecord, MergedRecord, OutcomeRecord
 from mixable.rounds.settings import RoundSettings
 from mixable.times import DAY, NO_TIME, instant_text
@@ -25,6 +26,7 @@ from mixable.times import DAY, NO_TIME, instant_text
 # A mistyped time would otherwise close and expire everything, and hold the clock there.
 _LONGEST_LEAP = 7 * DAY
 _CUTOFF = attrgetter("cutoff")
+_NOTHING_MERGED = Merged([], {}, None, {})
 _NOBODY: frozenset[str] = frozenset()
 
 
@@ -67,33 +69,36 @@ class Series:
         self.newcomers = _NOBODY
 
     def apply(self, message: Message) -> None:
-        """Use every item that can be used, then raise `BadRecord` if any could not."""
+        """Use every target that can be used, then raise `BadRecord` if any could not."""
         standing, time = self.standing, message.time
         if time >= standing.clock:
             if time > standing.clock:
                 self._move_clock(time, message.written)
             standing.ahead = time - message.written
-        kind, problems = type(message.record), None
-        for item in message.items:
+        if message.parts:
+            return self._apply_each(message.parts)
+        rounds = self.agenda.by_target.get(message.target, ())
+        if not rounds or message.kind != self.book.kind:
+            self.book.check_target(message.kind, message.target)
+        kind = type(message.record)
+        if kind is ForecastRecord:
+            self._forecast(message, _find_round(rounds, message))
+        elif kind is OutcomeRecord:
+            self._outcome(message)
+        else:
+            self._request(message, _find_round(rounds, message))
+
+    def _apply_each(self, parts: Sequence[Message]) -> None:
+        problems = []
+        for part in parts:
             try:
-                rounds = self.agenda.by_target.get(item.target, ())
-                if not rounds or item.kind != self.book.kind:
-                    self.book.check_target(item.kind, item.target)
-                if kind is ForecastRecord:
-                    self._forecast(message, item, _find_round(rounds, message))
-                elif kind is OutcomeRecord:
-                    self._outcome(message, item)
-                else:
-                    self._request(message, item, _find_round(rounds, message))
+                self.apply(part)
             except BadRecord as problem:
-                if len(message.items) == 1:
-                    raise
-                problems = problems or []
-                problems.append((item, problem))
+                problems.append((part, problem))
         if problems:
-            item, first = problems[0]
-            share = f"{len(problems)} of {len(message.items)} targets were refused"
-            raise BadRecord(first.reason, f"{share}, the first being {item.spelling!r}: {first}")
+            part, first = problems[0]
+            share = f"{len(problems)} of {len(parts)} targets were refused"
+            raise BadRecord(first.reason, f"{share}, the first being {part.spelling!r}: {first}")
 
     def _move_clock(self, time: int, written: int) -> None:
         clock = self.standing.clock
@@ -117,14 +122,15 @@ class Series:
                     to_come -= bool(round_.forecasts)
         self.book.expire(now)
 
-    def _forecast(self, message: Message, item: Item, round_: OpenRound | None) -> None:
-        context, expert, value = self.context, message.record.expert, item.value
-        if not item.confidence:
+    def _forecast(self, message: Message, round_: OpenRound | None) -> None:
+        context, expert, value = self.context, message.record.expert, message.value
+        confidence = message.confidence
+        if confidence == 0.0:
             value = None
         elif not (type(value) is float and abs(value) <= context.largest_plain):
             value = self._checked_forecast(expert, value)
         if round_ is None:
-            if self._is_closed(message, item):
+            if self._is_closed(message):
                 self._count("late")
                 return
             if value is None:
@@ -137,20 +143,21 @@ class Series:
             else:
                 self._reserve_row(expert)
         if round_ is None:
-            round_ = self._open_round(message, item)
+            round_ = self._open_round(message)
         if expert in round_.forecasts:
             before = round_.forecasts.pop(expert), round_.confidence.pop(expert, 1.0)
-            if before == (value, item.confidence):
+            if before == (value, confidence):
                 self._count("repeated")
-        elif value is None and item.confidence == 1:
+        elif value is None and confidence == 1.0:
             self._count("repeated")
         if value is not None:
             if not self.standing.width:
                 self.standing.width = int(np.size(value))
             round_.forecasts[expert] = value
-            if item.confidence < 1.0:
-                round_.confidence[expert] = item.confidence
-        self.agenda.changed.setdefault(item.target, True)
+            if confidence < 1.0:
+                round_.confidence[expert] = confidence
+        if round_.target not in self.agenda.changed:
+            self.agenda.changed[round_.target] = True
         awaited = context.settings.experts
         if awaited and all(map(round_.forecasts.__contains__, awaited)):
             self.agenda.reschedule(round_, min(round_.deadline, self.standing.clock))
@@ -180,27 +187,27 @@ class Series:
     def names_in_open_rounds(self) -> set[str]:
         return {name for round_ in self.agenda for name in round_.forecasts}
 
-    def _request(self, message: Message, item: Item, round_: OpenRound | None) -> None:
-        if round_ is None and self._is_closed(message, item):
+    def _request(self, message: Message, round_: OpenRound | None) -> None:
+        if round_ is None and self._is_closed(message):
             self._count("late")
             return
-        round_ = round_ or self._open_round(message, item)
+        round_ = round_ or self._open_round(message)
         round_.requested = True
         count = len(message.record.targets or ())
         for name, value in message.record.features.items():
             one_each = count and isinstance(value, list) and len(value) == count
-            round_.features[name] = value[item.place] if one_each else value
-        self.agenda.changed.setdefault(item.target, True)
+            round_.features[name] = value[message.place] if one_each else value
+        self.agenda.changed.setdefault(message.target, True)
 
-    def _is_closed(self, message: Message, item: Item) -> bool:
-        entry = self.book.targets.get(item.target)
+    def _is_closed(self, message: Message) -> bool:
+        entry = self.book.targets.get(message.target)
         if entry is None:
             return False
         if entry.reported or (message.cutoff is None and message.wait is None):
             return True
         return message.cutoff in entry.ticketless or entry.ticket(message.cutoff) is not None
 
-    def _open_round(self, message: Message, item: Item) -> OpenRound:
+    def _open_round(self, message: Message) -> OpenRound:
         if len(self.agenda) >= (limit := self.context.settings.max_open_rounds):
             problem = f"a series can have {limit} open rounds (`max_open_rounds`)"
             raise BadRecord("too-many-rounds", problem)
@@ -211,20 +218,20 @@ class Series:
             opened = max(standing.clock, message.written + standing.ahead)
             deadline = opened + (self.context.wait if message.wait is None else message.wait)
         lead = (
-            int(item.target) - cutoff
-            if cutoff is not None and message.cutoff_kind == item.kind
+            int(message.target) - cutoff
+            if cutoff is not None and message.cutoff_kind == message.kind
             else 0
         )
         round_ = OpenRound(
-            item.target, cutoff, lead, deadline, item.spelling, message.record.cutoff
+            message.target, cutoff, lead, deadline, message.spelling, message.record.cutoff
         )
-        self.book.kind = item.kind
+        self.book.kind = message.kind
         self.agenda.add(round_)
         return round_
 
-    def _outcome(self, message: Message, item: Item) -> None:
-        book, standing, value = self.book, self.standing, item.value
-        entry = book.targets.get(item.target)
+    def _outcome(self, message: Message) -> None:
+        book, standing, value = self.book, self.standing, message.value
+        entry = book.targets.get(message.target)
         if not message.record.withdrawn:
             if value is None:
                 return
@@ -234,7 +241,7 @@ class Series:
         if value == (entry.outcome if entry else None):
             self._count("repeated")
             return
-        while round_ := self.agenda.next_for(item.target):
+        while round_ := self.agenda.next_for(message.target):
             self._seat_newcomers()
             self.agenda.remove(round_)
             self._close(round_, standing.clock, 1)
@@ -242,7 +249,7 @@ class Series:
             self._count("revised")
         elif value is not None:
             standing.last_outcome = value
-        book.learn(item.kind, item.target, value, standing.clock)
+        book.learn(message.kind, message.target, value, standing.clock)
 
     def _check_outcome(self, value: Any) -> None:
         recipe = self.context.recipe
@@ -258,21 +265,23 @@ class Series:
         kind: Kind = book.kind or "time"
         terms = Round(kind, round_.target, round_.cutoff, now, round_.lead, pack)
         ticket = book.predict(round_.forecasts, round_.confidence, terms)
+        if ticket and book.learner:
+            merged = read_merged(book.learner, ticket.slot)
+        elif round_.requested:
+            merged = _NOTHING_MERGED
+        else:
+            return
         record = MergedRecord(
             series=self.name,
             target=round_.target_spelling,
             cutoff=round_.cutoff_spelling,
-            value=None,
-            weights={},
+            value=merged.value,
+            weights=merged.weights,
+            correction=merged.correction,
+            extras=merged.extras,
             at=instant_text(now),
         )
-        if not (ticket or round_.requested):
-            return
-        if ticket and book.learner:
-            merged = read_merged(book.learner, ticket.slot)
-            record.value, record.weights = merged.value, merged.weights
-            record.correction, record.extras = merged.correction, merged.extras
-        else:
+        if not ticket:
             fallback = self.context.settings.fallback
             record.value = self.standing.last_outcome if isinstance(fallback, str) else fallback
             record.status = "no-forecast" if record.value is None else "fallback"

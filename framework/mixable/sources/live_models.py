@@ -14,7 +14,7 @@ from mixable.learning.book import Value
 from mixable.learning.saved import decode
 from mixable.learning.targets import Key
 from mixable.rounds.agenda import OpenRound
-from mixable.rounds.messages import Item, Message
+from mixable.rounds.messages import Message, joined
 from mixable.rounds.partition import Partition
 from mixable.rounds.records import ForecastRecord, OutcomeRecord
 from mixable.rounds.series import Series
@@ -183,16 +183,16 @@ class Advisers:
         values = answer.value if vector else answer.value[:, :, 0]
         for column, expert in enumerate(runner.experts):
             cells = values[:, column].tolist(), answer.confidence[:, column].tolist()
-            items = [
-                Item(asked.kind, target, target, value, trust)
+            record = ForecastRecord(series=series.name, expert=expert)
+            whole = series.name, NO_TIME, 0, record
+            parts = [
+                Message(*whole, asked.kind, target, target, value, trust, asked.cutoff, wait=0)
                 for target, value, trust in zip(asked.targets, *cells, strict=True)
                 if trust
             ]
-            record = ForecastRecord(series=series.name, expert=expert)
             try:
-                self._rounds.apply(
-                    Message(series.name, NO_TIME, 0, record, items, asked.cutoff, wait=0)
-                )
+                if parts:
+                    self._rounds.apply(joined(parts))
             except BadRecord as error:
                 runner.health.note(Fault.of(error, "rubbish"), series=series.name)
 
