@@ -59,7 +59,8 @@ def same_as(deployment, result):
     merged = [each for each in merged if each["value"] is not None]
     assert [each["value"] for each in merged] == result.merged[issued, 0].tolist()
     last = dict(zip(result.experts, result.weights[issued][-1].tolist(), strict=True))
-    assert merged[-1]["weights"] == pytest.approx(last, abs=0)
+    # A merged record leaves out those who slept.
+    assert dict.fromkeys(last, 0.0) | merged[-1]["weights"] == pytest.approx(last, abs=0)
 
 
 @only_on("sqlite")
