@@ -1,6 +1,13 @@
-"""A real Kafka broker for the whole test run, and a fresh deployment's name for each test."""
+"""Real Kafka brokers for the tests, and a fresh deployment's name for each test."""
 
+import fcntl
+import json
+import os
+import signal
 import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -27,12 +34,9 @@ def write_certificates(directory):
         (directory / f"{name}.pem").write_bytes(key_text + issued.cert_chain_pems[0].bytes())
 
 
-@pytest.fixture(scope="session")
-def broker(tmp_path_factory):
-    """The running broker. `.url` is its plain listener; `.ports` has SSL and SASL_SSL too."""
+def started_broker(directory):
     if problem := missing_tool():
         unavailable(problem)
-    directory = tmp_path_factory.mktemp("kafka")
     write_certificates(directory)
     modules = "org.apache.kafka.common.security"
     kafka = Broker(
@@ -55,18 +59,77 @@ def broker(tmp_path_factory):
             ),
         },
         format_options=[f"--add-scram=SCRAM-SHA-512=[name={USER},password={PASSWORD}]"],
+        # The optimising compiler costs more than it saves in so short a life.
+        java_options=["-XX:TieredStopAtLevel=1"],
     )
     kafka.start()
+    return kafka
+
+
+@contextmanager
+def locked(path):
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def shared_broker(folder, make_directory):
+    """The first process to ask starts it, and the last to leave stops it."""
+    card, turn = folder / "broker.json", folder / "broker.turn"
+    with (folder / "broker.users").open("a") as users:
+        with locked(turn):
+            if not card.exists():
+                kafka = started_broker(make_directory())
+                facts = [kafka.url, kafka.ports, str(kafka.directory), kafka.process.pid]
+                card.write_text(json.dumps(facts))
+            url, ports, directory, pid = json.loads(card.read_text())
+            fcntl.flock(users, fcntl.LOCK_SH)
+        try:
+            yield SimpleNamespace(url=url, ports=ports, directory=Path(directory))
+        finally:
+            with locked(turn), suppress(BlockingIOError, ProcessLookupError):
+                fcntl.flock(users, fcntl.LOCK_UN)
+                fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(users, fcntl.LOCK_UN)
+                card.unlink()
+                os.kill(pid, signal.SIGKILL)
+
+
+@pytest.fixture(scope="session")
+def own_broker(tmp_path_factory):
+    """A broker that no test is using meanwhile. It may be stopped, if it is left running."""
+    kafka = started_broker(tmp_path_factory.mktemp("kafka"))
     yield kafka
     kafka.stop(kill=True)
 
 
+@pytest.fixture(scope="session")
+def broker(request, tmp_path_factory):
+    """The broker of all xdist workers. `.url` is plain; `.ports` has SSL and SASL_SSL too."""
+    if not hasattr(request.config, "workerinput"):
+        yield request.getfixturevalue("own_broker")
+        return
+    of_this_run = tmp_path_factory.getbasetemp().parent
+    with shared_broker(of_this_run, lambda: tmp_path_factory.mktemp("kafka")) as kafka:
+        yield kafka
+
+
+@contextmanager
+def frozen(broker):
+    broker.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        broker.process.send_signal(signal.SIGCONT)
+
+
 @pytest.fixture(params=["sqlite", "kafka"])
 def transport_url(request, tmp_path):
-    """Each transport in turn. `only_on` picks one."""
+    """Each transport in turn. `only_on` picks one, or "own-kafka" for `own_broker`."""
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path / 'log.db'}"
-    return request.getfixturevalue("broker").url
+    return request.getfixturevalue("broker" if request.param == "kafka" else "own_broker").url
 
 
 def only_on(transport):

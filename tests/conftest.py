@@ -2,7 +2,7 @@ import os
 
 from hypothesis import HealthCheck, settings
 
-from tests.brokers import broker, deployment_name, transport_url  # noqa: F401
+from tests.brokers import broker, deployment_name, own_broker, transport_url  # noqa: F401
 
 # The tests start hundreds of processes, and each would compile all its imports again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

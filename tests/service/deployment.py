@@ -15,8 +15,8 @@ from mixable.service.checkpoint import CHECKPOINT, Chunker
 from mixable.transports import connect
 from mixable.transports.contract import INPUTS
 from mixable.transports.sqlite import records as sqlite_records
-from tests.service.worker import Worker, wait_for
-from tests.transports.helpers import records
+from tests.service.worker import PATIENCE, Worker
+from tests.transports.helpers import eventually, records
 
 RUNTIME = {"commit_interval": "30ms", "grace": "200ms", "session_timeout": "3s"}
 
@@ -31,6 +31,7 @@ class Deployment:
 
     def configure(self, partitions=1, top=(), **sections):
         sections["runtime"] = RUNTIME | sections.get("runtime", {})
+        sections.setdefault("http", {"port": 0})
         sections["topics"] = sections.get("topics", {})
         if partitions:
             sections["topics"]["partitions"] = partitions
@@ -110,9 +111,10 @@ class Deployment:
 
     def wait_until_idle(self):
         async def idle(transport):
-            return await transport.idle(range(await transport.ensure_topics()))
+            partitions = range(await transport.ensure_topics())
+            await eventually(lambda: transport.idle(partitions), PATIENCE)
 
-        wait_for(lambda: self.on_transport(idle), "the inputs to be drained")
+        self.on_transport(idle)
 
     def stored(self):
         """Each partition's entries, as they are in the log. This fences any running owner."""

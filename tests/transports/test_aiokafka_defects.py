@@ -5,8 +5,6 @@ When a `test_aiokafka_*` test fails after an upgrade, its workaround can go.
 
 import asyncio
 import logging
-import signal
-from contextlib import contextmanager
 
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
@@ -16,10 +14,14 @@ from aiokafka.protocol.transaction import TxnOffsetCommitRequest_v0
 
 from mixable.transports.contract import Interrupted, TransportError
 from mixable.transports.kafka import adapter, producer
-from tests.brokers import only_on
+from tests.brokers import frozen
 from tests.transports.helpers import admin_of, configure_topic, transaction, values
 
-pytestmark = only_on("kafka")
+
+@pytest.fixture
+def transport_url(request):
+    disturbs = "own_broker" in request.fixturenames
+    return request.getfixturevalue("own_broker" if disturbs else "broker").url
 
 
 @pytest.fixture
@@ -38,15 +40,6 @@ async def bare_producer(transport_url, deployment_name):
     yield start
     for each in started:
         await adapter.kill_producer(each)
-
-
-@contextmanager
-def frozen(broker):
-    broker.process.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        broker.process.send_signal(signal.SIGCONT)
 
 
 async def test_the_broker_hides_aborted_records_and_fences_the_older_producer(
@@ -95,7 +88,7 @@ async def test_aiokafka_cannot_pass_an_empty_control_batch(open_transport):
     assert adapter.PartitionRecords._contains_abort_marker(None, iter(())) is False
 
 
-async def test_aiokafka_sequence_numbers_go_negative(transport_url):
+async def test_aiokafka_sequence_numbers_go_negative():
     manager, tp = TransactionManager("id", 1000), TopicPartition("t", 0)
     manager.increment_sequence_number(tp, 2**31)
     assert manager.sequence_number(tp) < 0
@@ -116,7 +109,7 @@ async def test_producers_are_replaced_before_their_sequence_numbers_run_out(
 
 
 async def test_with_the_broker_silent_calls_time_out_and_closing_leaves_no_task(
-    open_transport, bare_producer, broker, deployment_name
+    open_transport, bare_producer, own_broker, deployment_name
 ):
     transport = await open_transport(runtime={"timeout": 2})
     await transport.ensure_topics()
@@ -127,7 +120,7 @@ async def test_with_the_broker_silent_calls_time_out_and_closing_leaves_no_task(
     owner = transport.claim(0)
     await owner.fence()
     await owner.restore()
-    with frozen(broker):
+    with frozen(own_broker):
         with pytest.raises(Interrupted, match="no answer in 2s"):
             await owner.commit(transaction([b"a"]))
         await owner.close()
@@ -139,7 +132,7 @@ async def test_with_the_broker_silent_calls_time_out_and_closing_leaves_no_task(
             await asyncio.wait_for(bare.stop(), 0.3)
 
 
-def test_aiokafka_commits_offsets_with_no_group_generation(transport_url):
+def test_aiokafka_commits_offsets_with_no_group_generation():
     """So the group cannot fence a zombie, and each partition needs its own transactional id."""
     from aiokafka.protocol import transaction
 

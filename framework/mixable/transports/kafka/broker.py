@@ -110,6 +110,7 @@ class Broker:
         listeners: Mapping[str, int] | None = None,
         settings: Mapping[str, str] | None = None,
         format_options: Sequence[str] = (),
+        java_options: Sequence[str] = (),
     ) -> None:
         self.directory = directory.resolve()
         self.port = port
@@ -119,6 +120,7 @@ class Broker:
         self.ports = {"PLAINTEXT": port, **(listeners or {})}
         self._settings = settings or {}
         self._format_options = format_options
+        self._java_options = java_options
 
     def start(self) -> None:
         """Start on new or existing data, and return once a transaction has committed."""
@@ -166,7 +168,8 @@ class Broker:
     def _launch(self) -> None:
         self.directory.mkdir(parents=True, exist_ok=True)
         (self.directory / "server.properties").write_text(self._properties())
-        java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-cp", str(jar_directory() / "*")]
+        jars = str(jar_directory() / "*")
+        java = ["java", "-Xmx512m", "-XX:+UseSerialGC", *self._java_options, "-cp", jars]
         if not (self.directory / "data" / "meta.properties").exists():
             cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
             tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}"]
