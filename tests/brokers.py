@@ -15,6 +15,12 @@ from mixable.transports.kafka.broker import Broker, free_port, missing_tool
 from tests.needs import unavailable
 
 USER, PASSWORD = "merger", "correct-horse-7391"
+# In so short a life, Java's optimising compiler costs more than it saves.
+SHORT_LIVED = [
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-BytecodeVerificationRemote",
+]
 
 
 def write_certificates(directory):
@@ -59,8 +65,7 @@ def started_broker(directory):
             ),
         },
         format_options=[f"--add-scram=SCRAM-SHA-512=[name={USER},password={PASSWORD}]"],
-        # The optimising compiler costs more than it saves in so short a life.
-        java_options=["-XX:TieredStopAtLevel=1"],
+        java_options=SHORT_LIVED,
     )
     kafka.start()
     return kafka

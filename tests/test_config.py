@@ -114,8 +114,9 @@ def test_any_value_gives_a_configuration_or_a_config_error(load, key, value, fro
             load(f"{key} = {value}", need_name=False)
 
 
-def test_the_examples_in_the_manual_load(load):
-    examples = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/service.md").read_text(), re.DOTALL)
+@pytest.mark.parametrize("page", ["service.md", "operations.md"])
+def test_the_examples_in_the_manual_load(load, page):
+    examples = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert examples
     for example in examples:
         assert load(example).name

@@ -4,6 +4,7 @@ import logging
 import sys
 
 import structlog
+from structlog.processors import CallsiteParameter, CallsiteParameterAdder
 from structlog.stdlib import BoundLogger, ProcessorFormatter
 
 log: BoundLogger = structlog.wrap_logger(
@@ -27,12 +28,14 @@ def configure_logging(level: str = "info") -> None:
             processors=[
                 structlog.stdlib.add_log_level,
                 structlog.processors.TimeStamper(fmt="iso"),
+                CallsiteParameterAdder([CallsiteParameter.PROCESS]),
                 ProcessorFormatter.remove_processors_meta,
                 *rendering,
             ]
         )
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
     logging.getLogger("mixable").setLevel(level.upper())
     # aiokafka reports every retry as an error, ten times a second in an outage.
     logging.getLogger("aiokafka").setLevel("INFO" if level == "debug" else "CRITICAL")

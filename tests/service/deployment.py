@@ -21,6 +21,10 @@ from tests.transports.helpers import eventually, records
 RUNTIME = {"commit_interval": "30ms", "grace": "200ms", "session_timeout": "3s"}
 
 
+def _decoded(found):
+    return [json.loads(record.value) for record in found]
+
+
 class Deployment:
     def __init__(self, directory, url, name):
         self.directory, self.url, self.name = directory, url, name
@@ -106,8 +110,7 @@ class Deployment:
         self.on_transport(send)
 
     def read(self, topic):
-        found = self.on_transport(lambda transport: records(transport, topic))
-        return [json.loads(record.value) for record in found]
+        return _decoded(self.on_transport(lambda transport: records(transport, topic)))
 
     def wait_until_idle(self):
         async def idle(transport):
@@ -119,16 +122,16 @@ class Deployment:
     def stored(self):
         """Each partition's entries, as they are in the log. This fences any running owner."""
 
+        async def state_of(claim):
+            try:
+                await claim.fence()
+                return (await claim.restore()).state
+            finally:
+                await claim.close()
+
         async def restore(transport):
-            states = []
-            for number in range(await transport.ensure_topics()):
-                claim = transport.claim(number)
-                try:
-                    await claim.fence()
-                    states.append((await claim.restore()).state)
-                finally:
-                    await claim.close()
-            return states
+            claims = map(transport.claim, range(await transport.ensure_topics()))
+            return await asyncio.gather(*map(state_of, claims))
 
         return self.on_transport(restore)
 
@@ -145,26 +148,31 @@ class Deployment:
             Chunker().join(entries)
             entries.pop(CHECKPOINT, None)
             state |= entries
-        expected_merged, expected_state = self._in_memory(kind, rejected)
+        *inputs, output, dead = self.on_transport(
+            lambda t: asyncio.gather(
+                *(records(t, name) for name in (*INPUTS, "merged", "rejected"))
+            )
+        )
+        expected_merged, expected_state = self._in_memory(kind, inputs, rejected)
         merged = defaultdict(list)
-        for forecast in self.read("merged"):
+        for forecast in _decoded(output):
             merged[forecast["series"]].append(forecast)
         assert expected_merged
         assert merged == expected_merged, "the merged forecasts differ"
         assert state == expected_state, "the state differs"
-        letters = [(r["topic"], r.get("payload", "")) for r in self.read("rejected")]
+        letters = [(r["topic"], r.get("payload", "")) for r in _decoded(dead)]
         assert sorted(letters) == sorted(
             (f"{self.name}.{topic}", (payload or b"").decode()) for topic, payload in rejected
         )
 
-    def _in_memory(self, kind, rejected):
+    def _in_memory(self, kind, inputs, rejected):
         config = self.config
         rounds = kind(config.game, config.aggregator, config.rounds, config.timezone)
         messages = []
         for rank, topic in enumerate(INPUTS):
             # A record that is behind an earlier one of its topic and series waits for it.
             latest = defaultdict(int)
-            for record in self.on_transport(lambda t, topic=topic: records(t, topic)):
+            for record in inputs[rank]:
                 if (topic, record.value) not in rejected:
                     message = rounds.decode(topic, record.value, record.timestamp * 1000)
                     latest[message.series] = max(latest[message.series], message.time)

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import multiprocessing
 import os
 import random
 import signal
@@ -66,8 +67,9 @@ def strike(plan):
 
     @around(CLAIMS, "commit")
     async def _(commit, claim, transaction):
-        if transaction.merged and next(count) == nth:
-            armed.append(True)
+        if not transaction.merged or next(count) != nth:
+            return await commit(claim, transaction)
+        armed.append(True)
         try:
             reach("before send")
             await commit(claim, transaction)
@@ -261,6 +263,12 @@ BALLAST = [(100, 1000), (400, 5 * 2**20), (700, 2**20), (10**9, 1000)]
 
 def ballast(_):
     partition.Partition = Ballasted
+
+
+def fork_workers(_):
+    """Spawned workers would each load the kernels again."""
+    forking = multiprocessing.get_context("fork")
+    multiprocessing.get_context = lambda _: forking
 
 
 def run_command(arguments, faults, environment, log_path):

@@ -3,31 +3,26 @@
 import asyncio
 import json
 import subprocess
-import sys
 
 import pytest
 
 from mixable.service import serve
 from mixable.transports.kafka.broker import free_port, missing_tool
-from tests.brokers import PASSWORD, USER, only_on
+from tests.brokers import PASSWORD, SHORT_LIVED, USER, only_on
+from tests.commands import MIXABLE
 from tests.needs import unavailable
 from tests.service.deployment import Deployment
+from tests.service.operating import command
 from tests.service.workload import rounds
-
-MIXABLE = [sys.executable, "-c", "from mixable.cli.main import main; main()"]
-
-
-def mixable(*arguments, **options):
-    return subprocess.run([*MIXABLE, *arguments], capture_output=True, text=True, **options)
 
 
 def test_tail_prints_nothing_at_first_and_later_what_was_published(deployment):
     def tail(*options):
-        done = mixable("tail", deployment.path, "--until-idle", *options, check=True)
-        return [json.loads(line) for line in done.stdout.splitlines()]
+        printed = command("tail", deployment.path, "--until-idle", *options)
+        return [json.loads(line) for line in printed.splitlines()]
 
     assert tail() == []
-    assert f"{deployment.name}.state\t1 partition\n" in mixable("topics", deployment.path).stdout
+    assert f"{deployment.name}.state\t1 partition\n" in command("topics", deployment.path)
     asyncio.run(serve(deployment.config, until_idle=True))
     deployment.send(rounds(range(5)), [("outcomes", "north", b"rubbish")])
     asyncio.run(serve(deployment.config, until_idle=True))
@@ -72,26 +67,26 @@ def test_scram_over_tls_works_and_no_password_is_ever_logged(deployment, broker)
     deployment.check()
 
 
-def test_the_broker_command_runs_kafka_until_it_is_stopped(tmp_path):
+def test_the_broker_command_runs_kafka_until_it_is_stopped(tmp_path, monkeypatch):
     if problem := missing_tool():
         unavailable(problem)
+    monkeypatch.setenv("JDK_JAVA_OPTIONS", " ".join(SHORT_LIVED))
     port = str(free_port())
     deployment = Deployment(tmp_path, f"kafka://127.0.0.1:{port}", "demand")
     with subprocess.Popen([*MIXABLE, "broker", "--port", port], stdout=subprocess.PIPE) as broker:
         try:
             assert deployment.url.encode() in broker.stdout.readline()
-            assert mixable("topics", deployment.path).returncode == 0
-            assert f"cannot listen on port {port}" in mixable("broker", "--port", port).stderr
+            command("topics", deployment.path)
+            assert f"cannot listen on port {port}" in command("broker", "--port", port, code=1)
         finally:
             broker.terminate()
     assert broker.returncode == 0
-    assert "nothing is listening" in mixable("topics", deployment.path).stderr
+    assert "nothing is listening" in command("topics", deployment.path, code=1)
 
 
 @pytest.mark.parametrize(("installed", "advice"), [([], "Java 17"), (["java"], "install maven")])
 def test_the_broker_command_says_what_to_install(tmp_path, installed, advice):
     for tool in installed:
         (tmp_path / tool).touch(0o755)
-    done = mixable("broker", env={"PATH": str(tmp_path), "HOME": str(tmp_path)})
-    assert done.returncode == 1
-    assert advice in done.stderr
+    bare = dict.fromkeys(("PATH", "HOME", "XDG_CACHE_HOME"), str(tmp_path))
+    assert advice in command("broker", env=bare, code=1)

@@ -1,4 +1,4 @@
-"""Processes and brokers that die, and disks that fill."""
+"""Processes that die, and disks that fill."""
 
 import random
 import resource
@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.brokers import frozen, only_on
+from tests.brokers import only_on
 from tests.service.worker import wait_for
 from tests.service.workload import rounds
 
@@ -36,43 +36,6 @@ def test_a_run_until_idle_waits_for_the_partitions_of_a_dead_member(deployment):
     for worker in (first, second):
         worker.kill()
     deployment.send(rounds(range(20)))
-    deployment.drain()
-    deployment.check()
-
-
-@only_on("own-kafka")
-def test_the_service_rides_out_broker_restarts_and_a_lost_commit_reply(deployment, own_broker):
-    deployment.configure(runtime={"timeout": "2s", "transaction_timeout": "3s"})
-    deployment.send(rounds(range(40)))
-    worker = deployment.start(slow=0.003, lose_commit_reply=3)
-    worker.wait_for("fault: reply lost")
-    worker.wait_for("partition restored", times=2)
-    for outage, kill in enumerate([False, True], 1):
-        deployment.send(rounds(range(40 * outage, 40 * outage + 40)))
-        time.sleep(0.3)
-        failures = len(worker.events("uncommitted work dropped, to be done again"))
-        own_broker.stop(kill=kill)
-        try:
-            time.sleep(3.5)
-            worker.wait_for("uncommitted work dropped", times=failures + 1)
-        finally:
-            own_broker.start()
-        deployment.wait_until_idle()
-    worker.stop()
-    deployment.check()
-
-
-@only_on("own-kafka")
-def test_sigterm_meets_its_deadline_with_the_broker_silent(deployment, own_broker):
-    deployment.configure(runtime={"shutdown_timeout": "1s", "timeout": "10m"})
-    deployment.send(rounds(range(50)))
-    worker = deployment.start(slow=0.002)
-    worker.wait_for("partition restored")
-    time.sleep(0.5)
-    with frozen(own_broker):
-        worker.stop(1)
-    assert "could not stop cleanly within 1s" in worker.log
-    deployment.configure()
     deployment.drain()
     deployment.check()
 

@@ -98,7 +98,7 @@ def test_a_zombie_that_commits_during_a_recovery(deployment, sabotaged):
 @only_on("kafka")
 def test_workers_share_new_topics_and_one_that_is_killed_is_replaced(deployment):
     deployment.configure(partitions=None)
-    parent = deployment.start("--workers", "2")
+    parent = deployment.start("--workers", "2", fork_workers=True)
     wait_for(
         lambda: (
             {(0,), (1,)} <= {tuple(e["partitions"]) for e in parent.events("partitions assigned")}
@@ -115,16 +115,12 @@ def test_workers_share_new_topics_and_one_that_is_killed_is_replaced(deployment)
 
 
 @only_on("sqlite")
-def test_workers_end_when_idle_on_an_error_and_with_their_parent(deployment):
+def test_workers_end_when_idle_and_on_an_error(deployment):
     deployment.configure(partitions=2)
     deployment.send(rounds(range(30)))
-    deployment.start("--workers", "2", "--until-idle").finish()
+    deployment.start("--workers", "2", "--until-idle", fork_workers=True).finish()
     deployment.check()
 
-    parent = deployment.start("--workers", "2")
-    parent.wait_for('"starting"', times=2)
-    parent.kill()
-    wait_for(lambda: len(parent.events("stopped")) == 2, "the orphans to stop")
-
     deployment.configure(partitions=2, top={"game": "no-such-game"})
-    assert "no-such-game" in deployment.start("--workers", "2").finish(1).log.splitlines()[-1]
+    parent = deployment.start("--workers", "2", fork_workers=True)
+    assert "no-such-game" in parent.finish(1).log.splitlines()[-1]

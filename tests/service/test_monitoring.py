@@ -3,7 +3,7 @@
 import asyncio
 import re
 import socket
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -209,20 +209,30 @@ async def test_a_taken_port_is_passed_over_unless_it_was_asked_for(deployment, m
                 pass
 
 
+def two_free_ports():
+    while True:
+        port = free_port()
+        with suppress(OSError, OverflowError), socket.create_server(("127.0.0.1", port + 1)):
+            return port
+
+
 @sqlite
-def test_each_worker_has_a_port_and_status_covers_them_all(deployment):
-    port = free_port()
+def test_each_worker_has_a_port_shows_every_series_and_ends_with_its_parent(deployment):
+    port = two_free_ports()
     deployment.configure(2, POLY, http={"port": port})
     deployment.send(rounds(range(3)))
     worker = deployment.start("--workers", "2")
-    wait_for(lambda: len(worker.events("listening")) == 2 or not worker.alive, "both servers")
+    wait_for(lambda: len(worker.events("starting")) == 2 or not worker.alive, "both servers")
     urls = sorted(event["url"] for event in worker.events("listening"))
     assert urls == [f"http://127.0.0.1:{port}", f"http://127.0.0.1:{port + 1}"]
+    started = {event["pid"] for event in worker.events("worker started")}
+    assert {event["process"] for event in worker.events("listening")} == started
     deployment.wait_until_idle()
     for url in urls:
         found = httpx.get(f"{url}/status", trust_env=False, timeout=PATIENCE).json()
         assert len(found["series"]) == 6
-    worker.stop()
+    worker.kill()
+    wait_for(lambda: len(worker.events("stopped")) == 2, "the orphans to stop")
 
 
 @sqlite

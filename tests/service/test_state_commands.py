@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -65,6 +66,29 @@ def test_a_backtest_starts_a_deployment_that_goes_on_as_if_it_had_always_run(dep
     deployment.drain()
     assert published(deployment.read("merged")) == after(12, in_memory(rounds(range(20))))
     assert deployment.read("rejected") == []
+
+
+@sqlite
+def test_the_manuals_commands_warm_up_a_deployment_and_change_its_aggregator(
+    deployment, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    deployment.path = tmp_path / "demand.toml"
+    as_table(rounds(range(6), TWO)).write_csv("history.csv")
+    look, warm_up, change, _ = re.findall(r"```sh\n(.*?)```", MANUAL.read_text(), re.DOTALL)
+
+    def follow(lines):
+        for _, *arguments in map(shlex.split, lines):
+            said = deployment.drain() if arguments[0] == "run" else command(*arguments)
+        return said
+
+    deployment.configure(1, POLY)
+    follow(warm_up.splitlines())
+    deployment.configure(1, {"aggregator": "boa"})
+    assert "reset" in deployment.refusal()
+    assert "put the configuration back" in command("status", deployment.path, code=1)
+    follow([warm_up.splitlines()[0], *change.splitlines()])
+    assert follow(look.splitlines()).count("in 4 scored rounds") == 2
 
 
 @sqlite

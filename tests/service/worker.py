@@ -16,9 +16,13 @@ _FORKS.set_forkserver_preload(["tests.service.warm"])
 
 def wait_for(condition, what):
     deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
+    while True:
+        began = time.monotonic()
+        if condition():
+            return
+        assert began < deadline, f"gave up waiting for {what}"
+        # A costly condition must leave time for what it waits for.
+        time.sleep(min(0.5, max(0.02, time.monotonic() - began)))
 
 
 class Worker:

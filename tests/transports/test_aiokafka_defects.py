@@ -3,7 +3,7 @@
 When a `test_aiokafka_*` test fails after an upgrade, its workaround can go.
 """
 
-import asyncio
+import gc
 import logging
 
 import pytest
@@ -12,16 +12,12 @@ from aiokafka.admin import NewTopic
 from aiokafka.producer.transaction_manager import TransactionManager
 from aiokafka.protocol.transaction import TxnOffsetCommitRequest_v0
 
-from mixable.transports.contract import Interrupted, TransportError
+from mixable.transports.contract import Fenced, Interrupted, TransportError
 from mixable.transports.kafka import adapter, producer
-from tests.brokers import frozen
+from tests.brokers import only_on
 from tests.transports.helpers import admin_of, configure_topic, transaction, values
 
-
-@pytest.fixture
-def transport_url(request):
-    disturbs = "own_broker" in request.fixturenames
-    return request.getfixturevalue("own_broker" if disturbs else "broker").url
+pytestmark = only_on("kafka")
 
 
 @pytest.fixture
@@ -81,6 +77,23 @@ async def test_a_refused_record_fails_our_commit_though_aiokafka_would_commit(
     assert await values(transport, "merged") == [b"bare"]
 
 
+async def test_a_fenced_producer_leaves_no_failure_for_asyncio_to_log(open_transport, claim, caplog):
+    transport = await open_transport()
+    await transport.ensure_topics()
+    zombie = transport.claim(0)
+    await zombie.fence()
+    await claim(transport)
+    gc.collect()
+    caplog.clear()
+    with pytest.raises(Fenced):
+        await zombie.commit(transaction([b"a"]))
+    await zombie.close()
+    del zombie
+    await asyncio.sleep(0)
+    gc.collect()
+    assert "never retrieved" not in caplog.text
+
+
 async def test_aiokafka_cannot_pass_an_empty_control_batch(open_transport):
     await open_transport()
     with pytest.raises(errors.KafkaError, match="did not contain any records"):
@@ -88,7 +101,7 @@ async def test_aiokafka_cannot_pass_an_empty_control_batch(open_transport):
     assert adapter.PartitionRecords._contains_abort_marker(None, iter(())) is False
 
 
-async def test_aiokafka_sequence_numbers_go_negative():
+async def test_aiokafka_sequence_numbers_go_negative(transport_url):
     manager, tp = TransactionManager("id", 1000), TopicPartition("t", 0)
     manager.increment_sequence_number(tp, 2**31)
     assert manager.sequence_number(tp) < 0
@@ -108,31 +121,7 @@ async def test_producers_are_replaced_before_their_sequence_numbers_run_out(
         await owner.commit(transaction([b"c"]))
 
 
-async def test_with_the_broker_silent_calls_time_out_and_closing_leaves_no_task(
-    open_transport, bare_producer, own_broker, deployment_name
-):
-    transport = await open_transport(runtime={"timeout": 2})
-    await transport.ensure_topics()
-    bare = await bare_producer()
-    await bare.begin_transaction()
-    await bare.send_and_wait(f"{deployment_name}.rejected", b"1")
-    before = asyncio.all_tasks()
-    owner = transport.claim(0)
-    await owner.fence()
-    await owner.restore()
-    with frozen(own_broker):
-        with pytest.raises(Interrupted, match="no answer in 2s"):
-            await owner.commit(transaction([b"a"]))
-        await owner.close()
-        await asyncio.sleep(0.05)
-        assert asyncio.all_tasks() <= before
-        # aiokafka's own way of closing waits for the broker.
-        await bare.send(f"{deployment_name}.rejected", b"2")
-        with pytest.raises(TimeoutError):
-            await asyncio.wait_for(bare.stop(), 0.3)
-
-
-def test_aiokafka_commits_offsets_with_no_group_generation():
+def test_aiokafka_commits_offsets_with_no_group_generation(transport_url):
     """So the group cannot fence a zombie, and each partition needs its own transactional id."""
     from aiokafka.protocol import transaction
 

@@ -27,6 +27,14 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
     # How many records have ever been rejected, by reason.
     rejected: dict[str, int] = {}
 
+    def require(self, fingerprint: str) -> None:
+        if self.fingerprint != fingerprint:
+            raise StateError(
+                "it was saved by another game or aggregator, or with other options; put the "
+                "configuration back, deploy under a new name, or forget what was learnt with "
+                "`mixable state reset CONFIG --matching '*'`"
+            )
+
 
 class _Versioned(msgspec.Struct):
     version: int
@@ -100,13 +108,10 @@ def take_checkpoint(stored: Stored, partitions: int, fingerprint: str) -> Checkp
     if checkpoint.partitions != partitions:
         raise StateError(
             f"it was saved with {checkpoint.partitions} partitions, and there are now "
-            f"{partitions}; that moves series away from their state, so deploy under a new name"
+            f"{partitions}; that moves series away from their state, so deploy under a new name "
+            "with `mixable state copy`"
         )
-    if checkpoint.fingerprint != fingerprint:
-        raise StateError(
-            f"it was saved by another game or aggregator ({checkpoint.fingerprint}, not "
-            f"{fingerprint}); put the configuration back, or deploy under a new name"
-        )
+    checkpoint.require(fingerprint)
     for topic, cursor, start, end in zip(
         INPUTS, checkpoint.cursors, stored.starts, stored.ends, strict=True
     ):

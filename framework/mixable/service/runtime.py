@@ -209,8 +209,7 @@ class Service:
         while True:
             await asyncio.sleep(_REPORT_SECONDS)
             working = [owner.processor for owner in self.tasks.values() if owner.processor]
-            applied = sum(processor.applied for processor in working)
-            rejected = sum(processor.rejections.total() for processor in working)
+            applied, rejected = self.tally.total.applied, self.tally.total.rejections.total()
             unread = sum(processor.merge.lag for processor in working)
             if reported != (reported := (applied, rejected, unread)):
                 log.info("progress", applied=applied, rejected=rejected, unread=unread)

@@ -70,9 +70,12 @@ async def read_status(config: Config, match: str = "", limit: int = 100) -> Stat
     """Totals, and the first `limit` series whose names contain `match`, in any case."""
     status = Status(name=config.name, at=instant_text(time.time_ns() // 10**9 * 10**6))
     chosen: list[tuple[str, int, Entries]] = []
+    rounds = await asyncio.to_thread(new_rounds, config)
     async with connect(config) as transport:
         async for contents in each_partition(config, transport):
             with naming_place(config, contents.number):
+                if contents.checkpoint:
+                    contents.checkpoint.require(rounds.fingerprint)
                 names = await asyncio.to_thread(_add_up, status, contents, match.casefold())
             found = [(name, contents.number, contents.series[name]) for name in names]
             chosen = heapq.nsmallest(limit, chosen + found)
@@ -80,7 +83,6 @@ async def read_status(config: Config, match: str = "", limit: int = 100) -> Stat
                 await _add_rejected(status, transport, contents.number)
 
     def describe() -> list[SeriesStatus]:
-        rounds = new_rounds(config)
         return [series_status(revive(rounds, name, part), home) for name, home, part in chosen]
 
     status.series = await asyncio.to_thread(describe)
