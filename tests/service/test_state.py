@@ -81,7 +81,7 @@ def empty_control_batches(directory):
 def test_a_restore_passes_what_compaction_leaves_of_aborted_transactions(deployment, broker):
     deployment.send(rounds(range(40)))
     configure_state(
-        deployment, segment_ms=50, delete_retention_ms=50, min_cleanable_dirty_ratio=0.01
+        deployment, segment_ms=50, delete_retention_ms=50, min_cleanable_dirty_ratio=0.0
     )
     deployment.start(slow=0.001, strike=["SIGKILL", "after delivery", 2]).finish(-signal.SIGKILL)
     deployment.drain()

@@ -3,6 +3,7 @@
 When a `test_aiokafka_*` test fails after an upgrade, its workaround can go.
 """
 
+import asyncio
 import gc
 import logging
 
@@ -77,7 +78,9 @@ async def test_a_refused_record_fails_our_commit_though_aiokafka_would_commit(
     assert await values(transport, "merged") == [b"bare"]
 
 
-async def test_a_fenced_producer_leaves_no_failure_for_asyncio_to_log(open_transport, claim, caplog):
+async def test_a_fenced_producer_leaves_no_failure_for_asyncio_to_log(
+    open_transport, claim, caplog
+):
     transport = await open_transport()
     await transport.ensure_topics()
     zombie = transport.claim(0)

@@ -60,13 +60,21 @@ def failure_of(producer: AIOKafkaProducer) -> BaseException | None:
     return error
 
 
+def abandon(producer: AIOKafkaProducer) -> None:
+    """Nobody will wait for what it still has to send, so a failure of that is no news."""
+    accumulator = producer._message_accumulator
+    futures = [future for *_, future in producer._txn_manager._pending_txn_offsets]
+    for batch in itertools.chain(accumulator._pending_batches, *accumulator._batches.values()):
+        futures += (batch.future, batch._drain_waiter)
+    for future in futures:
+        future.add_done_callback(dismiss)
+
+
 async def kill_producer(producer: AIOKafkaProducer) -> None:
     """Close at once. `stop` waits for deliveries, so for as long as the broker is down."""
     producer._closed = True
-    accumulator = producer._message_accumulator
-    accumulator.fail_all(ProducerClosed())
-    for batch in itertools.chain(accumulator._pending_batches, *accumulator._batches.values()):
-        dismiss(batch.future)
+    abandon(producer)
+    producer._message_accumulator.fail_all(ProducerClosed())
     try:
         await _cancel(producer._sender.sender_task)
         # A sender that is cancelled or dies leaves its requests behind, retrying for ever.

@@ -69,6 +69,7 @@ class Producer:
                 delivery.add_done_callback(adapter.dismiss)
 
     async def close(self) -> None:
+        adapter.abandon(self._client)
         try:
             # Readers would wait for an open transaction until it timed out.
             if adapter.in_transaction(self._client):
