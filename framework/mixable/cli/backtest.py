@@ -1,5 +1,7 @@
 """`mixable backtest`."""
 
+import atexit
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +53,7 @@ def backtest(
     **options: Any,
 ) -> None:
     """Merge a table of past forecasts, and show how the merge would have done."""
+    _spare_the_collector()
     import msgspec
 
     import mixable
@@ -77,6 +80,12 @@ def backtest(
     click.echo(
         msgspec.json.format(msgspec.json.encode(summary)) if as_json else scoreboard(summary)
     )
+
+
+def _spare_the_collector() -> None:
+    """Searching the libraries' objects for garbage, as they load and at exit, takes a second."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def _keywords(

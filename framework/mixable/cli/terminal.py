@@ -1,5 +1,6 @@
 """Progress on standard error, and tables on standard output."""
 
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,12 +18,11 @@ _QUIET_SECONDS = 5.0
 @contextmanager
 def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
     """Gives a function of (done, total). It draws a bar, or in a log writes a line now and then."""
-    from rich.console import Console
-    from rich.progress import Progress
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import Progress
 
-    console = Console(stderr=True)
-    if console.is_terminal:
-        with Progress(console=console, transient=True) as bar:
+        with Progress(console=Console(stderr=True), transient=True) as bar:
             task = bar.add_task(activity, total=None)
             yield lambda done, total: bar.update(task, completed=done, total=total)
         return
@@ -30,7 +30,7 @@ def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
 
     def report(done: int, total: int) -> None:
         nonlocal reported
-        if time.monotonic() - reported > _QUIET_SECONDS:
+        if done and time.monotonic() - reported > _QUIET_SECONDS:
             reported = time.monotonic()
             click.echo(f"{activity}: {done:,} of {total:,}", err=True)
 

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from mixable.service.monitoring.status import History, PastRound, SeriesStatus, Status
 
 _CHARTED_TARGETS, _LISTED_ROUNDS, _LISTED_EXPERTS = 240, 48, 200
+_INSTANT = re.compile(r"^(\d{4}-\d\d-\d\d)T(\d\d:\d\d(?::\d\d)??)(?::00)?(?:\.\d+)?Z$")
 
 
 def overview_page(status: "Status", query: str = "") -> str:
@@ -34,7 +36,8 @@ def overview_page(status: "Status", query: str = "") -> str:
         ("Rejected records", figure(sum(status.rejected.values())), _tally(status.rejected)),
         ("Late forecasts", figure(counts.get("late", 0)), "came after the cutoff"),
     ]
-    return _page("overview.html", status=status, query=query, tiles=tiles, leaders=_leaders)
+    helpers = {"leaders": _leaders, "when": _when}
+    return _page("overview.html", status=status, query=query, tiles=tiles, **helpers)
 
 
 @np.errstate(all="ignore")
@@ -145,6 +148,11 @@ def _target(past: "PastRound", timezone: ZoneInfo | None) -> str:
     if timezone is None:
         return str(past.target)
     return as_datetime(int(past.target)).astimezone(timezone).strftime("%Y-%m-%d %H:%M %Z")
+
+
+def _when(moment: int | str | None) -> str:
+    """An instant to the second, and any other target as it is."""
+    return NOTHING if moment is None else _INSTANT.sub(r"\1 \2 UTC", str(moment))
 
 
 def _value(value: float | Sequence[float] | None) -> str:

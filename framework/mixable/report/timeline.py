@@ -50,7 +50,9 @@ class Timeline:
         step = span // most + 1
         if self.timezone and step > 3 * HOUR:
             step += -step % (7 * DAY if step > 3 * DAY else DAY)
-        return np.flatnonzero(np.diff((self.places - self.places[0]) // step, prepend=-1))
+        starts = np.flatnonzero(np.diff((self.places - self.places[0]) // step, prepend=-1))
+        # A last stretch of a few hours would show the time of day, so it joins the one before.
+        return starts[:-1] if len(starts) > 1 and span % step < step // 2 else starts
 
     def mark(self, axes: Axes) -> None:
         ticks = 10 if axes.figure.bbox.width > 8 * axes.figure.dpi else 6

@@ -90,8 +90,6 @@ def _parquet(origin: str, data: bytes) -> Sheet:
 
 
 def _decoded(path: Path, data: bytes, reading: Reading) -> str:
-    from bs4.dammit import UnicodeDammit
-
     if not data.removeprefix(BOM_UTF8):
         return ""
     if encoding := reading.options.encoding:
@@ -101,6 +99,11 @@ def _decoded(path: Path, data: bytes, reading: Reading) -> str:
             raise ConfigError(
                 f"{path} cannot be read with --encoding {encoding}: {error}"
             ) from None
+    if b"\0" not in data[:80]:
+        with suppress(UnicodeError):
+            return data.decode("utf-8-sig")
+    from bs4.dammit import UnicodeDammit
+
     # It goes by a byte-order mark, then tries these in turn. Detectors that weigh up the text
     # instead take short UTF-8 files of numbers for Windows ones.
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import permutations
 
 import numpy as np
-import polars as pl
 
 from mixable.analysis.tables.sheet import Sheet, first_true, quoted
 from mixable.analysis.tables.table import Floats, Integers
@@ -15,10 +14,18 @@ def first_rows(keys: Sequence[Integers]) -> Integers | None:
     """For each row, the first row with its key. None when no key is repeated."""
     if rising(keys):
         return None
-    frame = pl.DataFrame({str(i): key for i, key in enumerate(keys)})
-    first = frame.with_row_index().select(pl.col("index").first().over(frame.columns)).to_series()
-    rows = first.to_numpy().astype(np.int64)
-    return None if (rows == np.arange(len(rows))).all() else rows
+    # Tables are mostly made of sorted stretches, which a stable sort merges faster than hashing.
+    order = np.lexsort(keys[::-1])
+    leads = np.zeros(len(order), np.bool_)
+    leads[:1] = True
+    for key in keys:
+        ordered = key.take(order)
+        leads[1:] |= ordered[1:] != ordered[:-1]
+    if leads.all():
+        return None
+    starts, rows = np.flatnonzero(leads), np.empty_like(order)
+    rows[order] = np.repeat(order[starts], np.diff(starts, append=len(order)))
+    return rows
 
 
 def rising(keys: Sequence[Integers]) -> bool:
