@@ -192,3 +192,9 @@ mixable.backtest((numpy.ones(9), numpy.ones((9, 2))), aggregator="ml-poly").fram
 assert not {"matplotlib", "jinja2", "scipy.optimize", "scipy.stats"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_column_that_can_hardly_be_a_forecast_is_pointed_out():
+    assert not run(waves()).summary(oracles=False)["remarks"]
+    (remark,) = run(waves().assign(year=2024)).summary(oracles=False)["remarks"]
+    assert "'year'" in remark and "--ignore" in remark

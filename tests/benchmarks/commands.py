@@ -1,7 +1,4 @@
-"""`mixable backtest` as a whole process: python -m tests.benchmarks.commands
-
-Beside it are its libraries' imports, and a plain script that runs River's EWARegressor on the file.
-"""
+"""`mixable backtest` on a CSV file, beside its imports and a plain script that uses River."""
 
 import os
 import resource
@@ -65,7 +62,7 @@ def main():
         print(f"| {what} | {cpu:.2f} | {clock:.2f} | {ratio} |", flush=True)
         return taken
 
-    print("| Process | CPU seconds | Seconds | Times River's speed, by CPU |\n|---|--:|--:|--:|")
+    print("\n| Process | CPU seconds | Seconds | Times River, by CPU |\n|---|--:|--:|--:|")
     show("`mixable --help`", [*MIXABLE, "--help"], 3)
     show("Importing mixable's libraries", [sys.executable, "-c", IMPORTS], 3)
     with tempfile.TemporaryDirectory() as folder:

@@ -1,6 +1,6 @@
-"""What ten times the input costs: python -m tests.benchmarks.scaling [WORD]
+"""What ten times the input costs, in CPU time: the least of three runs, with 10 experts.
 
-Each figure is the least CPU time of a few runs. WORD chooses the jobs that have it in their name.
+`python -m tests.benchmarks.scaling WORD` runs only the jobs that have the word in their name.
 """
 
 import sys
@@ -17,19 +17,13 @@ from threadpoolctl import threadpool_limits
 import mixable
 from mixable.analysis.tables.options import TableOptions
 from mixable.analysis.tables.read import read_table
+from tests.benchmarks.timing import make_table
 
 REPEATS = 3
 
 
 def wide_frame(rounds, experts=10):
-    random = np.random.default_rng(experts)
-    y = 0.5 + 0.2 * np.sin(np.arange(rounds) / 24)
-    forecasts = {
-        f"e{number}": y + random.normal(random.normal(0, 0.01), random.uniform(0.01, 0.05), rounds)
-        for number in range(experts)
-    }
-    numbers = {name: values.round(5) for name, values in ({"y": y} | forecasts).items()}
-    return pl.DataFrame({"ds": np.arange(rounds)} | numbers)
+    return make_table(rounds, experts).with_columns(pl.exclude("ds").round(5))
 
 
 def day_ahead(rounds, length=None):
@@ -98,9 +92,9 @@ JOBS = {
     "Oracles": (30_000, after_backtest(wide_frame, oracles)),
     "Oracles, with sleepers": (30_000, after_backtest(day_ahead, oracles)),
     "Summary": (100_000, after_backtest(day_ahead, summary)),
-    "Summary, series of 100 rounds": (100_000, after_backtest(many_series, summary)),
+    "Summary, series of 100 rounds": (10_000, after_backtest(many_series, summary)),
     "Report": (100_000, after_backtest(day_ahead, report)),
-    "Report, series of 100 rounds": (100_000, after_backtest(many_series, report)),
+    "Report, series of 100 rounds": (10_000, after_backtest(many_series, report)),
 }
 
 
@@ -113,8 +107,10 @@ def seconds(new_job):
     return min(taken)
 
 
+# Idle BLAS threads spin, which would count as CPU time.
+@threadpool_limits.wrap(1)
 def main(word=""):
-    print("| Job | Rows | Milliseconds | For ten times the rows | Ratio |\n|---|--:|--:|--:|--:|")
+    print("\n| Job | Rows | Milliseconds | For ten times the rows | Ratio |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         for name, (rows, prepare) in JOBS.items():
             if word in name:
@@ -124,6 +120,4 @@ def main(word=""):
 
 
 if __name__ == "__main__":
-    # Idle BLAS threads spin, which would count as CPU time.
-    with threadpool_limits(1):
-        main(*sys.argv[1:])
+    main(*sys.argv[1:])

@@ -65,6 +65,6 @@ def test_a_new_series_appears_without_reloading(deployment, visit):
     page = visit(url)
     name = f"new {page.viewport_size['width']}"
     send(config, {"series": name, "target": "r1", "expert": "a", "value": 7, "wait": 0})
-    page.locator("#series tr", has_text=name).get_by_text("r1").wait_for()
+    page.locator("#series tr", has_text=name).get_by_text("7.000").wait_for()
     page.get_by_role("link", name=name).click()
     assert "r1" in page.locator(".tile", has_text="Latest forecast").inner_text()

@@ -1,11 +1,11 @@
 """A series' page for every shape of value and of target."""
 
 import pytest
-from mixable.service.monitoring.status import History, PastRound, SeriesStatus
 
 from mixable.config import Config
 from mixable.learning.regret import RegretReport
 from mixable.report.dashboard import series_page
+from mixable.service.monitoring.status import History, PastRound, SeriesStatus
 
 QUANTILES = {"name": "pinball", "levels": [0.05, 0.25, 0.5, 0.75, 0.95]}
 

@@ -9,6 +9,7 @@ from mixable.analysis import walk
 from mixable.analysis.comparison import Comparison
 from mixable.analysis.intervals import centre_and_intervals
 from mixable.analysis.oracles import Oracle, best_expert
+from mixable.analysis.tables.sheet import listing
 from mixable.analysis.tables.table import Integers, Table
 from mixable.learning.regret import RegretReport, json_safe
 from mixable.times import HOUR, duration_text
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # Past these, finding the oracles takes much longer than the backtest, so they must be asked for.
 _ORACLE_NUMBERS, _ORACLE_NUMBERS_IN_PYTHON, _ORACLE_SERIES = 3_000_000, 30_000, 100
+_FAR_OFF = 30
 
 
 def summarise(result: "BacktestResult", oracles: bool | None, switches: int) -> dict[str, Any]:
@@ -70,7 +72,16 @@ def summarise(result: "BacktestResult", oracles: bool | None, switches: int) -> 
         "switches": switches,
         "regret": {name: report.as_json() for name, report in reports.items()},
     }
+    remarks += _strangers(summary["expert_errors"], summary["best_expert"])
     return dict(json_safe(summary))
+
+
+def _strangers(scores: dict[str, Any], best: str | None) -> list[str]:
+    """A temperature or a year, left in the table, is taken for an expert."""
+    least = scores[best]["mae"] if best else None
+    far = [name for name, s in scores.items() if least and (s["mae"] or 0) > _FAR_OFF * least]
+    advice = "--ignore leaves out a column that is no forecast"
+    return [f"over {_FAR_OFF} times the best expert's MAE: {listing(far)}; {advice}"] if far else []
 
 
 def oracles_are_quick(result: "BacktestResult") -> bool:

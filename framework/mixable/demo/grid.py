@@ -36,7 +36,9 @@ def _region(name: str, days: int, turning_day: int) -> dict[str, Any]:
         # Good until its supplier changes something.
         "vendor": routine + weather + drift(600, 12) - 1_600 * (day >= turning_day),
         "evening_peak": np.where(abs(hour - 19) <= 3, demand + drift(600, 6), np.nan),
-        "newcomer": np.where(day >= turning_day // 2, routine + 0.8 * weather + drift(700, 8), np.nan),
+        "newcomer": np.where(
+            day >= turning_day // 2, routine + 0.8 * weather + drift(700, 8), np.nan
+        ),
     }
     first = (np.datetime64("today", "D") - days - 1).astype("datetime64[us]")
     one_hour = np.timedelta64(1, "h")

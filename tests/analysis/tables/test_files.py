@@ -176,7 +176,10 @@ def test_an_index_with_no_name_is_the_target_when_there_is_no_other(saved):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("ds,y,a\n1,2,3\n\n2,2,about 3\n", "row 4, column 'a': 'about 3' is not a number$"),
+        (
+            "ds,y,a\n1,2,3\n\n2,2,about 3\n",
+            "row 4, column 'a': 'about 3' is not a number; if it means",
+        ),
         ("ds,y,a\n1,#DIV/0!,3\n", "row 2, column 'y'"),
         ("ds,y,a\n1,2,inf\n", "row 2, column 'a'"),
         ("ds,y,a\n1,2,-1e51\n", "row 2, column 'a'.*limit"),
@@ -244,3 +247,26 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(tmp_path_factory, e
     with suppress(MixableError):
         table = read(path, "Europe/Paris", vector)
         assert len(table.rows) == len(table.forecasts) == len(table.due)
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [("$1234.5", 1234.5), ("-£7.5", -7.5), ("($7.5)", -7.5), ("1.234,5 €", 1234.5), ("55%", 0.55)],
+)
+def test_money_and_percentages_are_numbers(saved, cell, value):
+    table = read(saved(f"ds;y;a\n1;1;{cell}\n"))
+    assert table.forecasts.item() == value
+    assert any("divided by 100" in remark for remark in table.remarks) == ("%" in cell)
+
+
+def test_other_spellings_of_a_missing_value_can_be_named(saved):
+    path = saved("ds;y;a\n1;-999;k.A.\n2;1,5;-999,0\n3;2;999\n")
+    assert re.search(
+        "row 2.*'k.A.'.*--missing", refusal(saved("ds,a\n1,k.A.\n2,1\n3,1\n", "b.csv"))
+    )
+    table = read(path, missing=("k.A.", "-999"))
+    same(table.forecasts[:, 0, 0], [NAN, NAN, 999])
+    same(table.outcomes.value[:, 0], [1.5, 2])
+    frame = pl.DataFrame({"ds": [1, 2], "a": [-999.0, 1.0]})
+    same(read(frame, missing=("-999",)).forecasts[:, 0, 0], [NAN, 1])
+    assert frame["a"][0] == -999

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from mixable.analysis.tables.sheet import Reading, Sheet, first_true, quoted
+from mixable.analysis.tables.sheet import Reading, Sheet, first_true, listing, quoted
 from mixable.analysis.tables.table import Floats
 from mixable.limits import LARGEST_VALUE, VALUE_WIDTH
 
@@ -54,13 +54,24 @@ def read_numbers(
     sheet: Sheet, names: Sequence[str], reading: Reading, optional: Sequence[str] = ()
 ) -> Numbers:
     """They share a decimal mark. `optional` columns are those that --ignore can take away."""
-    columns = {name: sheet.cells[name] for name in names}
+    columns = {name: _blanked(sheet.cells[name], reading.options.missing) for name in names}
     texts = {
         name: column.cast(pl.String)
         for name, column in columns.items()
         if is_text(column) and not holds_lists(column)
     }
     return Numbers(sheet, columns | _parsed(sheet, texts, reading, optional))
+
+
+def _blanked(column: pl.Series, spellings: Sequence[str]) -> pl.Series:
+    """Without the cells that --missing names. A number is found however many zeros end it."""
+    if not spellings or not (is_text(column) or column.dtype.is_numeric()):
+        return column
+    words, text = pl.Series(spellings).str.strip_chars(), column.cast(pl.String).str.strip_chars()
+    numbers = words.cast(pl.Float64, strict=False).drop_nulls().to_list()
+    plain = text.str.replace(",(0{0,2})$", ".${1}").cast(pl.Float64, strict=False)
+    named = text.is_in(words.to_list()) | plain.is_in(numbers)
+    return column.clone().scatter(named.fill_null(False).arg_true(), None)
 
 
 def _checked(sheet: Sheet, column: pl.Series) -> Floats:
@@ -84,7 +95,10 @@ def _checked(sheet: Sheet, column: pl.Series) -> Floats:
 
 
 def _advice(name: str) -> str:
-    return f"; if this column is not an expert, leave it out with --ignore {quoted(name)}"
+    return (
+        "; if this column is not an expert, give it its role with --target, --series or --long, "
+        f"or leave it out with --ignore {quoted(name)}"
+    )
 
 
 def _parsed(
@@ -97,6 +111,8 @@ def _parsed(
     ):
         return plain
     cleaned = {name: _cleaned(text) for name, text in texts.items()}
+    if shares := [name for name, text in texts.items() if text.str.contains("%").any()]:
+        reading.remarks.append(f"percentages are divided by 100 in {listing(shares)}")
     mark = mark or _decimal_mark(sheet, cleaned)
     if mark == "comma" and texts:
         reading.remarks.append(f"{sheet.origin}: numbers are read with a decimal comma")
@@ -109,6 +125,8 @@ def _parsed(
             problem += f" with a decimal {mark}, as the others are"
         elif name in optional and 2 * bad.sum() > text.count():
             problem += _advice(name)
+        else:
+            problem += "; if it means that there is no value, name it with --missing"
         sheet.refuse(bad, texts[name], problem)
     group = "[, '’]" if mark == "point" else "[. '’]"
     return {
@@ -118,9 +136,13 @@ def _parsed(
 
 
 def _cleaned(text: pl.Series) -> pl.Series:
-    """Plain digits, spaces and leading signs; null where the value is missing."""
+    """Plain digits, spaces and leading signs, with no currency; null where the value is missing."""
     text = text.str.normalize("NFKC").str.strip_chars().str.replace("−", "-")
     text = text.set(is_missing(text), None)
+    text = text.str.replace(
+        r"^([(+-]?)\p{Sc} ?([-0-9.,])|([0-9]) ?\p{Sc}(\)?)$", "${1}${2}${3}${4}"
+    )
+    text = text.str.replace("([0-9]) ?%$", "${1}e-2")
     text = text.str.replace("(?i)^true$", "1").str.replace("(?i)^false$", "0")
     return text.str.replace(r"^(?:\(([0-9].*)\)|([0-9].*)-)$", "-${1}${2}")
 

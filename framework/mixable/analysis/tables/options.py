@@ -92,6 +92,9 @@ class TableOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     decimal: Annotated[str | None, Meta(description="Decimal mark of numbers: point or comma.")] = (
         None
     )
+    missing: Annotated[
+        tuple[str, ...], Meta(description="A word or number that means no value, as in -999.")
+    ] = ()
     clock_changes_by_order: Annotated[
         bool,
         Meta(description="Place repeated local times by row order, and drop skipped ones."),

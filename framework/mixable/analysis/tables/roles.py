@@ -25,7 +25,7 @@ def check_options(options: TableOptions) -> None:
     for name, choices in _CHOICES.items():
         if (value := getattr(options, name)) not in (None, *choices):
             raise ConfigError(f"{_flag(name)}: {value!r} is not one of {', '.join(choices)}")
-    for name in ("experts", "ignore", "where", "components"):
+    for name in ("experts", "ignore", "where", "components", "missing"):
         if isinstance(getattr(options, name), str):
             raise ConfigError(f"{_flag(name)} takes a list, not a single text")
     if (options.gate is not None) + (options.lead is not None) + options.one_step > 1:
