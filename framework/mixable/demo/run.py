@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -75,7 +75,7 @@ class Demo:
                 await write_instants(transport, day, lambda _: None)
             stop.set()
 
-    def _scores(self, merged: dict[tuple[str, int], object]) -> list[Score]:
+    def _scores(self, merged: Mapping[tuple[str, int], object]) -> list[Score]:
         table = self._table
         past = np.flatnonzero(table.target < table.target.min() + self._days * DAY)
         demand = table.outcomes.value[np.argsort(table.outcomes.round)[past], 0]

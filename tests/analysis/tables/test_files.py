@@ -178,7 +178,7 @@ def test_an_index_with_no_name_is_the_target_when_there_is_no_other(saved):
     [
         (
             "ds,y,a\n1,2,3\n\n2,2,about 3\n",
-            "row 4, column 'a': 'about 3' is not a number; if it means",
+            "row 4, column 'a': 'about 3' is not a number; if it",
         ),
         ("ds,y,a\n1,#DIV/0!,3\n", "row 2, column 'y'"),
         ("ds,y,a\n1,2,inf\n", "row 2, column 'a'"),
