@@ -10,7 +10,11 @@ import logging
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
 from aiokafka.admin import NewTopic
+from aiokafka.client import AIOKafkaClient
+from aiokafka.conn import AIOKafkaConnection
+from aiokafka.producer.message_accumulator import MessageAccumulator
 from aiokafka.producer.transaction_manager import TransactionManager
+from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.protocol.transaction import TxnOffsetCommitRequest_v0
 
 from mixable.transports.contract import Fenced, Interrupted, TransportError
@@ -95,6 +99,44 @@ async def test_a_fenced_producer_leaves_no_failure_for_asyncio_to_log(
     await asyncio.sleep(0)
     gc.collect()
     assert "never retrieved" not in caplog.text
+
+
+@pytest.mark.parametrize("patched", [False, True])
+async def test_a_cancelled_start_leaves_no_connection_open(transport_url, monkeypatch, patched):
+    adapter.install()
+    send, asked = AIOKafkaConnection.send, asyncio.Queue()
+
+    def unanswered(connection, request, **options):
+        if isinstance(request, MetadataRequest):
+            asked.put_nowait(connection)
+            return asyncio.Future()
+        return send(connection, request, **options)
+
+    monkeypatch.setattr(AIOKafkaConnection, "send", unanswered)
+    client = AIOKafkaClient(bootstrap_servers=transport_url.removeprefix("kafka://"))
+    start = asyncio.create_task(
+        client.bootstrap() if patched else adapter.unpatched_bootstrap(client)
+    )
+    connection = await asked.get()
+    start.cancel()
+    await asyncio.wait([start])
+    await client.close()
+    assert connection.connected() != patched
+    connection.close()
+
+
+async def test_a_batch_that_has_failed_is_not_retried(open_transport):
+    await open_transport()
+    accumulator, place = MessageAccumulator(None, 1000, 0, 10), TopicPartition("t", 0)
+    delivery = await accumulator.add_message(place, None, b"a", 1)
+    batch = accumulator._pop_batch(place)
+    accumulator.fail_all(errors.ProducerFenced())
+    await asyncio.sleep(0)
+    assert delivery.exception()
+    accumulator.reenqueue(batch)
+    assert not accumulator._batches
+    with pytest.raises(KeyError):
+        adapter.unpatched_reenqueue(accumulator, batch)
 
 
 async def test_aiokafka_cannot_pass_an_empty_control_batch(open_transport):

@@ -3,13 +3,18 @@
 import asyncio
 import itertools
 import logging
+import traceback
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.client import AIOKafkaClient
 from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import KafkaError, ProducerClosed
+from aiokafka.producer.message_accumulator import MessageAccumulator
 
 unpatched_contains_abort_marker = PartitionRecords._contains_abort_marker
+unpatched_bootstrap = AIOKafkaClient.bootstrap
+unpatched_reenqueue = MessageAccumulator.reenqueue
 
 
 def _contains_abort_marker(records: Any, batch: Any) -> bool:
@@ -20,6 +25,23 @@ def _contains_abort_marker(records: Any, batch: Any) -> bool:
         if "did not contain any records" in str(error):
             return False
         raise
+
+
+async def _bootstrap(client: Any) -> None:
+    # If it is cancelled, nothing closes its connection, which only a local variable holds.
+    try:
+        await unpatched_bootstrap(client)
+    except asyncio.CancelledError as error:
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            if connection := frame.f_locals.get("bootstrap_conn"):
+                connection.close()
+        raise
+
+
+def _reenqueue(accumulator: Any, batch: Any) -> None:
+    # A request can outlive its sender, and then retries a batch that has already failed.
+    if not batch.future.done():
+        unpatched_reenqueue(accumulator, batch)
 
 
 def as_read(key: bytes | None) -> bytes | None:
@@ -38,6 +60,8 @@ def _iterate(records: Any) -> Any:
 
 
 def install() -> None:
+    AIOKafkaClient.bootstrap = _bootstrap
+    MessageAccumulator.reenqueue = _reenqueue
     PartitionRecords.__iter__ = _iterate
     PartitionRecords._contains_abort_marker = _contains_abort_marker
     # At DEBUG, aiokafka logs record values and whole requests, SASL passwords included.
