@@ -15,13 +15,23 @@ from mixable.transports.kafka.broker import Broker, free_port
 from tests.service.deployment import Deployment
 
 MEGABYTE = 10**6
+# On a busy machine, a recovery would otherwise spoil the readings of a process.
+PATIENT = {
+    "commit_interval": "100ms",
+    "session_timeout": "60s",
+    "timeout": "60s",
+    "transaction_timeout": "120s",
+}
+
+
+def start_workers_cold():
+    """They then load only the aggregator that they use, as real ones do."""
+    multiprocessing.set_forkserver_preload(["tests.service.faulty", "mixable.rounds.partition"])
 
 
 @contextmanager
 def own_deployment(name):
     """A broker on loopback and a deployment on it, both gone afterwards."""
-    # Workers load only the aggregator that they use, as real ones do.
-    multiprocessing.set_forkserver_preload(["tests.service.faulty", "mixable.rounds.partition"])
     with tempfile.TemporaryDirectory(prefix=f"mixable-{name}-") as directory:
         broker = Broker(
             Path(directory, "kafka"), free_port(), settings={"log.cleaner.backoff.ms": "1000"}
@@ -51,6 +61,12 @@ def wait_until(condition, deployment, deadline):
         assert any(worker.alive for worker in deployment.workers), "no worker is left"
         assert time.monotonic() < deadline, "out of time"
         time.sleep(0.3)
+
+
+def start_worker(deployment, deadline):
+    worker = deployment.start()
+    wait_until(lambda: "partition restored" in worker.log, deployment, deadline)
+    return worker
 
 
 def wait_until_drained(deployment, deadline):
