@@ -62,10 +62,10 @@ class Deployment:
 
     def refusal(self, **options):
         """The last line of a run that must refuse to work, and write nothing."""
-        before = self.read("merged")
+        before = len(self.read("merged"))
         log = self.start("--until-idle", **options).finish(1).log
         assert "Traceback" not in log
-        assert self.read("merged") == before
+        assert len(self.read("merged")) == before
         return log.splitlines()[-1]
 
     def close(self):

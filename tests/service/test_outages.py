@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+import httpx
 import pytest
 from aiokafka import AIOKafkaProducer
 
@@ -10,6 +11,7 @@ from mixable.transports import connect
 from mixable.transports.contract import Interrupted
 from mixable.transports.kafka import adapter
 from tests.brokers import frozen, only_on
+from tests.service.worker import PATIENCE, wait_for
 from tests.service.workload import rounds
 from tests.transports.helpers import transaction
 
@@ -22,6 +24,11 @@ def test_the_service_rides_out_broker_restarts_and_a_lost_commit_reply(deploymen
     worker = deployment.start(slow=0.003, lose_commit_reply=3)
     worker.wait_for("fault: reply lost")
     worker.wait_for("partition restored", times=2)
+    (listening,) = worker.events("listening")
+
+    def ask(path):
+        return httpx.get(listening["url"] + path, trust_env=False, timeout=PATIENCE).status_code
+
     for outage, kill in enumerate([False, True], 1):
         deployment.send(rounds(range(40 * outage, 40 * outage + 40)))
         time.sleep(0.3)
@@ -30,9 +37,11 @@ def test_the_service_rides_out_broker_restarts_and_a_lost_commit_reply(deploymen
         try:
             time.sleep(3.5)
             worker.wait_for("uncommitted work dropped", times=failures + 1)
+            assert (ask("/healthz"), ask("/readyz")) == (200, 503)
         finally:
             own_broker.start()
         deployment.wait_until_idle()
+    wait_for(lambda: ask("/readyz") == 200, "readiness")
     worker.stop()
     deployment.check()
 
