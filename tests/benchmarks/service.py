@@ -35,7 +35,7 @@ from tests.benchmarks.traffic import (
 
 FEW, MANY = names(100), names(100_000)
 # Past the 720 hours after which rounds expire, so that expiry is paid for too.
-WARM_HOURS, TIMED_HOURS = 730, 700
+WARM_HOURS, TIMED_HOURS = 730, 400
 RECORDS_PER_ROUND = len(EXPERTS) + 1
 LATENCY_SECONDS = 20
 
@@ -86,8 +86,8 @@ class Benchmark:
         with self.new(Peer) as run:
             run.start("uv", "run", "--quiet", "--script", PEERS / "quix_merge.py")
             run.consume(hours(range(20), FEW))
-            quix, _ = run.consume(hours(range(20, 220), FEW))
-            theirs = run.merged(219 * len(FEW))
+            quix, _ = run.consume(hours(range(20, 120), FEW))
+            theirs = run.merged(119 * len(FEW))
         shared = theirs.keys() & published.keys()
         assert len(shared) > 10_000, "too few results to compare"
         assert all(math.isclose(theirs[key], published[key]) for key in shared), "another job"
@@ -113,15 +113,15 @@ class Benchmark:
 
     def memory(self):
         """What more series add to a worker, once each has the 30 days that the defaults keep."""
-        for aggregator, group in (("ml-poly", 150), ("auto", 50)):
+        for aggregator, group in (("ml-poly", 100), ("auto", 40)):
             with self.new(Mixable) as run:
                 run.start(aggregator=aggregator)
-                sizes, series = [], names(3 * group)
+                sizes, series = [], names(2 * group)
                 for part in (series[:group], series[group:]):
-                    for number in range(35):
-                        run.consume(day(number, part))
+                    for days in np.arange(36).reshape(-1, 4).tolist():
+                        run.consume(record for number in days for record in day(number, part))
                     sizes.append(resident_bytes(*run.pids))
-            each = (sizes[1] - sizes[0]) / (2 * group)
+            each = (sizes[1] - sizes[0]) / group
             show(f"memory of a day-ahead hourly series, {aggregator}", f"{each / 1000:,.0f} kB")
 
     def latency(self):

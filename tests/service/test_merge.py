@@ -186,6 +186,15 @@ def test_all_forecasts_and_then_all_outcomes_are_merged_in_little_memory():
     assert simulation.most_held <= 40 * SIZE
 
 
+def test_forecasts_do_not_pile_up_while_the_outcomes_that_they_wait_for_are_read():
+    simulation = Simulation(limit=640 * SIZE)
+    for index, copies in [(OUTCOMES, 1), (FORECASTS, 10)]:
+        simulation.write([(index, str(n), -index) for n in range(100) for _ in range(copies)])
+    simulation.drain()
+    simulation.assert_in_order()
+    assert simulation.most_held <= 125 * SIZE
+
+
 def test_while_no_probe_is_answered_reading_stops_short_of_the_limit():
     simulation = Simulation(limit=40 * SIZE)
     for index in (OUTCOMES, FORECASTS):

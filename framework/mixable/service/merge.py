@@ -8,13 +8,15 @@ has been read to where it ended at some moment after that head was fetched.
 
 from bisect import insort
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import MutableSequence, Sequence
 
 from mixable.service.positions import Cursor, Pending, Probe
 from mixable.transports.contract import Offsets
 
 _NEVER = -(2**63)
 _FOREVER = 2**63
+# A queue is a list while it is short, because a deque takes nearly a kilobyte.
+_LONGEST_LIST = 64
 
 
 class _Input:
@@ -24,8 +26,12 @@ class _Input:
         self.position = cursor.resume
         self.end = self.position
         # By series. None is empty.
-        self.queues: dict[str, deque[Pending]] = {}
+        self.queues: dict[str, MutableSequence[Pending]] = {}
+        # The offset at the head of each, kept up because every commit needs them all.
+        self.waiting: dict[str, int] = {}
         self.size = 0
+        # When, and how many bytes, were fetched since the latest probe began.
+        self.unprobed: list[tuple[int, int]] = []
         self.written = _NEVER
         # When the latest probe that has been read to was begun.
         self.caught_up = _NEVER
@@ -33,6 +39,15 @@ class _Input:
         self.chasing: Probe | None = None
         # The series that wait for this input to catch up.
         self.blocked: dict[str, None] = {}
+
+    def queue_for(self, record: Pending) -> MutableSequence[Pending]:
+        queue = self.queues.get(record.series)
+        if queue is None:
+            queue = self.queues[record.series] = []
+            self.waiting[record.series] = record.offset
+        elif len(queue) > _LONGEST_LIST and type(queue) is list:
+            queue = self.queues[record.series] = deque(queue)
+        return queue
 
 
 class Merge:
@@ -44,8 +59,6 @@ class Merge:
         self._latest: Probe | None = None
         self._draining: Probe | None = None
         self._drained: int | None = None
-        # When, and how many bytes, were fetched since the latest probe began.
-        self._unprobed: list[tuple[int, int]] = []
         # The series left in this pass, and those for which something has changed since.
         self._unchecked: list[str] = []
         self._touched: dict[str, None] = {}
@@ -68,21 +81,20 @@ class Merge:
         """Take an input's next records, which with any that are unusable reach to `position`."""
         source = self._inputs[index]
         read, waiting = source.earlier.read, source.earlier.waiting
-        queues, touched = source.queues, self._touched
         size, written, series = 0, source.written, None
         for record in records:
             if record.offset < read and record.offset < waiting.get(record.series, read):
                 continue
             if record.series != series:
                 series = record.series
-                touched[series] = None
-                queue = queues.get(series) or queues.setdefault(series, deque())
+                self._touched[series] = None
+                queue = source.queue_for(record)
             queue.append(record)
             size += record.size
             if record.written > written:
                 written = record.written
         if size:
-            self._unprobed.append((records[-1].fetched, size))
+            source.unprobed.append((records[-1].fetched, size))
         self._may_bend |= position > source.position
         source.size += size
         source.written = written
@@ -93,23 +105,31 @@ class Merge:
 
     def probed(self, probe: Probe) -> None:
         self._latest = probe
-        self._unprobed = [(at, size) for at, size in self._unprobed if at >= probe.begun]
         for index, source in enumerate(self._inputs):
+            source.unprobed = [(at, size) for at, size in source.unprobed if at >= probe.begun]
             source.end = probe.ends[index]
             self._catch_up(index)
 
     def wanted(self) -> dict[int, int]:
         """The inputs to read next, each with the offset at which it is known to end."""
         # A slow probe must not fill the memory with records that it alone is holding up.
-        if sum(size for _, size in self._unprobed) > self._limit // 4:
+        unprobed = [sum(size for _, size in source.unprobed) for source in self._inputs]
+        if sum(unprobed) > self._limit // 8:
             return {}
-        behind = [i for i, source in enumerate(self._inputs) if source.position < source.end]
+        inputs = self._inputs
+        lags = {i: s.end - s.position for i, s in enumerate(inputs) if s.position < s.end}
         if self.size > self._limit:
-            behind = sorted(behind, key=lambda i: self._inputs[i].written)[:1]
+            behind = sorted(lags, key=lambda i: inputs[i].written)[:1]
         else:
             # An input that has run far ahead waits for the others.
-            behind = [i for i in behind if self._inputs[i].size <= self._limit // 2]
-        return {i: self._inputs[i].end for i in behind}
+            behind = sorted(
+                (i for i in lags if inputs[i].size <= self._limit // 2), key=lags.__getitem__
+            )
+            # Records held up are likely to go once the input nearest to its end has got there.
+            behind[1:] = [
+                i for i in behind[1:] if inputs[i].size - unprobed[i] <= self._limit // 64
+            ]
+        return {i: inputs[i].end for i in behind}
 
     def release(self, most: int) -> list[Pending]:
         """Up to `most` records to apply now. From here on they count as applied."""
@@ -138,7 +158,7 @@ class Merge:
         for source in self._inputs:
             earlier = source.earlier
             waiting = {name: max(at, source.position) for name, at in earlier.waiting.items()}
-            waiting |= {name: queue[0].offset for name, queue in source.queues.items()}
+            waiting |= source.waiting
             cursors.append(Cursor(max(earlier.read, source.position), waiting))
         return cursors
 
@@ -160,7 +180,7 @@ class Merge:
     def _released_to(self, ends: Offsets) -> bool:
         pairs = list(zip(self._inputs, ends, strict=True))
         return all(source.position >= end for source, end in pairs) and not any(
-            queue[0].offset < end for source, end in pairs for queue in source.queues.values()
+            offset < end for source, end in pairs for offset in source.waiting.values()
         )
 
     def _begin_pass(self, short_of_memory: bool) -> bool:
@@ -177,7 +197,7 @@ class Merge:
         self, series: str, released: list[Pending], most: int, size: int
     ) -> _Input | None:
         """Release a series' records, a run at a time. Returns the input it must wait for."""
-        heads: list[tuple[int, int, deque[Pending]]] = []
+        heads: list[tuple[int, int, MutableSequence[Pending]]] = []
         # Of the inputs with no head, the one that was read to its end longest ago, and when.
         slowest, known = None, _FOREVER
         for index, source in enumerate(self._inputs):
@@ -192,16 +212,20 @@ class Merge:
             until = heads[0][0] + (index < heads[0][1]) if heads else _FOREVER
             while queue and (record := queue[0]).time < until:
                 if len(released) == most:
+                    source.waiting[series] = record.offset
                     self._unchecked.append(series)
                     return None
                 if record.fetched >= known and not self._must_go(record, size):
+                    source.waiting[series] = record.offset
                     return slowest
-                released.append(queue.popleft())
+                released.append(record)
+                del queue[0]
                 source.size -= record.size
             if queue:
+                source.waiting[series] = record.offset
                 insort(heads, (record.time, index, queue))
             else:
-                del source.queues[series]
+                del source.queues[series], source.waiting[series]
                 if source.caught_up < known:
                     slowest, known = source, source.caught_up
         for source in self._inputs:

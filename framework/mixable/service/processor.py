@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from mixable.sources.live_models import Models
 
 # Roughly what the objects around a payload take while it waits.
-_RECORD_OVERHEAD = 600
+_RECORD_OVERHEAD = 1000
 # With models each record may take a while, and a commit has to wait for the slice.
 _SLICE_WITH_MODELS = 16
 _WRITTEN = attrgetter("written")
