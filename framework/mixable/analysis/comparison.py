@@ -46,17 +46,28 @@ class Comparison:
         rows = slice(None) if count == len(scored) else own
         figures = {"loss": _mean(losses[rows]), "mixable_loss": _mean(scored.merged_losses[rows])}
         if scored.has_errors:
-            outcomes = scored.outcomes[rows, 0]
-            errors = np.abs(forecasts[rows, 0] - outcomes)
+            errors, scales = forecasts[rows, 0] - scored.outcomes[rows, 0], self._percent[rows]
+            np.abs(errors, out=errors)
+            nonzero = np.count_nonzero(scales > 0)
             figures |= {
                 "rmse": _rmse(errors),
                 "mae": _mean(errors),
-                "mape": _mean(100 * (errors / np.abs(outcomes))[outcomes != 0]),
-                "mixable_rmse": _rmse(scored.merged[rows, 0] - outcomes),
+                "mape": float(np.einsum("t,t", errors, scales) / nonzero) if nonzero else None,
+                "mixable_rmse": _rmse(self._our_errors[rows]),
             }
         if test:
             figures["p_value"] = self._test.p_value(losses - scored.merged_losses)
         return Score(count, count / len(scored), **figures)
+
+    @cached_property
+    def _percent(self) -> Vector:
+        """What turns each round's error into a percentage, or 0 where its outcome is."""
+        sizes = np.abs(self.scored.outcomes[:, 0])
+        return np.where(sizes > 0, 100 / np.maximum(sizes, 1e-300), 0.0)
+
+    @cached_property
+    def _our_errors(self) -> Vector:
+        return self.scored.merged[:, 0] - self.scored.outcomes[:, 0]
 
     @cached_property
     def _test(self) -> DieboldMariano:
@@ -77,4 +88,4 @@ def _mean(values: Vector) -> float | None:
 
 
 def _rmse(errors: Vector) -> float:
-    return float(np.sqrt(errors @ errors / len(errors)))
+    return float(np.sqrt(np.einsum("t,t", errors, errors) / len(errors)))

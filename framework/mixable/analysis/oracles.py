@@ -68,9 +68,11 @@ def oracles(scored: Scored, experts: tuple[str, ...], switches: int) -> dict[str
 
 def best_expert(losses: Matrix) -> int:
     """The least mean loss, of those who are nearly always awake. A sleeper's loss is NaN."""
-    rounds = np.count_nonzero(~np.isnan(losses), axis=0)
+    awake = ~np.isnan(losses)
+    rounds = np.count_nonzero(awake, axis=0)
     eligible = np.flatnonzero(rounds >= _NEARLY_ALWAYS * rounds.max())
-    return int(eligible[np.argmin(np.nanmean(losses[:, eligible], axis=0))])
+    totals = losses.sum(axis=0, where=awake)
+    return int(eligible[np.argmin(totals[eligible] / rounds[eligible])])
 
 
 def _takes_any_numbers(game: Game) -> bool:

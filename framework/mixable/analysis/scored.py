@@ -12,6 +12,8 @@ from mixable.analysis.schedule import awake
 from mixable.analysis.tables.table import Integers
 from mixable.api import Matrix, Vector
 
+_CACHED_ROUNDS = 1_000
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -32,10 +34,10 @@ class Scored:
     def of(cls, replay: Replay) -> "Scored":
         table, order, reports = replay.table, replay.events.rounds, replay.marks.scored_by
         rounds = order[reports[order] >= 0]
-        confidence = np.ascontiguousarray(awake(table)[rounds], np.float64)
+        confidence = np.ascontiguousarray(awake(table).take(rounds, axis=0), np.float64)
         if table.confidence is not None:
             confidence = np.ascontiguousarray(np.where(confidence, table.confidence[rounds], 0.0))
-        forecasts = np.ascontiguousarray(table.forecasts[rounds], np.float64)
+        forecasts = np.ascontiguousarray(table.forecasts.take(rounds, axis=0), np.float64)
         forecasts[confidence == 0] = 0.0
         scorer = Scorer(replay.program.game)
         scorer.prepare(forecasts, confidence)
@@ -55,7 +57,18 @@ class Scored:
 
     def expert(self, row: int) -> Matrix:
         """One expert's forecasts, with NaN where it sleeps."""
-        return np.where(self.awake[:, row, None], self.forecasts[:, row], np.nan)
+        forecasts: Matrix = self._by_expert[row]
+        return forecasts
+
+    @cached_property
+    def _by_expert(self) -> Panel:
+        """[experts, rounds, width]. Taken one by one, each would pass through all the panel."""
+        turned = np.empty_like(self.forecasts.swapaxes(0, 1), order="C")
+        for start in range(0, len(self), _CACHED_ROUNDS):
+            rows = slice(start, start + _CACHED_ROUNDS)
+            given = np.where(self.awake[rows, :, None], self.forecasts[rows], np.nan)
+            turned[:, rows] = given.swapaxes(0, 1)
+        return turned
 
     def losses(self, forecasts: Matrix) -> Vector:
         return self.scorer.losses(forecasts, self.outcomes)

@@ -18,7 +18,9 @@ class DieboldMariano:
     """
 
     def __init__(self, due: Integers, known: Integers) -> None:
-        moments, self._occasion = np.unique(due, return_inverse=True)
+        moments, self._occasion, self._sizes = np.unique(
+            due, return_inverse=True, return_counts=True
+        )
         overlaps = np.searchsorted(moments, known) - self._occasion
         # How many occasions are open at once, leaving aside the odd very late outcome.
         self._horizon = max(int(np.quantile(overlaps, 0.9)), 1) if len(due) else 1
@@ -31,22 +33,28 @@ class DieboldMariano:
         """
         from scipy.special import stdtr
 
-        shared = ~np.isnan(differences)
-        differences, occasion = differences[shared], self._occasion[shared]
-        sizes = np.bincount(occasion)
+        occasion, sizes = self._occasion, self._sizes
+        if not (shared := ~np.isnan(differences)).all():
+            differences, occasion = differences[shared], occasion[shared]
+            sizes = np.bincount(occasion)
         count, horizon = np.count_nonzero(sizes), self._horizon
         if count < max(_FEWEST_OCCASIONS, 4 * horizon) or np.isinf(differences).any():
             return None
-        if not (largest := np.abs(differences).max()):
+        if not (largest := max(differences.max(), -differences.min())):
             return 1.0
         differences = differences / largest
-        sums = np.bincount(occasion, differences - differences.mean())[sizes > 0]
+        total = differences.sum()
+        differences -= total / len(differences)
+        sums = np.bincount(occasion, differences)
+        sums = sums if count == len(sums) else sums[sizes > 0]
         # Sums over every window of this length give the Bartlett kernel in linear time.
         window = max(2 * horizon, math.ceil(count ** (1 / 3)) + 1)
-        running = np.cumsum(np.pad(sums, window))
-        variance = np.square(running[window:] - running[:-window]).sum() / window
+        running = np.pad(sums, window)
+        np.cumsum(running, out=running)
+        windows = running[window:] - running[:-window]
+        variance = np.einsum("t,t", windows, windows) / window
         if not variance:
             return 0.0
         correction = (count + 1 - 2 * horizon + horizon * (horizon - 1) / count) / count
-        statistic = differences.sum() * math.sqrt(correction / variance)
+        statistic = total * math.sqrt(correction / variance)
         return float(2 * stdtr(count - 1, -abs(statistic)))

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,7 @@ def backtest(
     **options: Any,
 ) -> None:
     """Merge a table of past forecasts, and show how the merge would have done."""
-    _spare_the_collector()
+    _start_lightly()
     import msgspec
 
     import mixable
@@ -82,10 +83,12 @@ def backtest(
     )
 
 
-def _spare_the_collector() -> None:
-    """Searching the libraries' objects for garbage, as they load and at exit, takes a second."""
+def _start_lightly() -> None:
+    # Searching the libraries' objects for garbage, as they load and at exit, is slow and futile.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # More threads would only spin, since the products here are limited by memory.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def _keywords(

@@ -21,6 +21,7 @@ from mixable.analysis.tables.grids import (
     find_header,
     gather,
     grid_sheet,
+    trimmed,
 )
 from mixable.analysis.tables.sheet import Reading, Sheet, listing
 from mixable.errors import ConfigError, InputError, MixableError
@@ -121,9 +122,10 @@ def _text(origin: str, text: str, marks: Sequence[str], reading: Reading) -> She
     heads = {mark: _head(text, mark) for mark in ",;\t|"}
     separator = max(heads, key=lambda mark: find_header(heads[mark], marks)[0])
     _, above = find_header(heads[separator], marks)
-    rows = _rows(origin, text, separator)
+    data = text.encode()
+    rows = _rows(origin, data, separator)
     header = next(islice(rows, above, None), [])
-    body = _plain_body(text, separator, above, len(header))
+    body = _plain_body(data, separator, above, len(header))
     cells, lengths = gather(origin, rows, len(header)) if body is None else (body, None)
     return grid_sheet(origin, header, above + 1, cells, lengths, reading.remarks, separator)
 
@@ -136,8 +138,8 @@ def _head(text: str, separator: str) -> list[Row]:
     return head
 
 
-def _rows(origin: str, text: str, separator: str) -> Iterator[Row]:
-    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
+def _rows(origin: str, data: bytes, separator: str) -> Iterator[Row]:
+    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8")
     number = 0
     try:
         for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
@@ -147,21 +149,29 @@ def _rows(origin: str, text: str, separator: str) -> Iterator[Row]:
         raise InputError(f"{origin}, row {number + 1}: not valid CSV ({error})") from None
 
 
-def _plain_body(text: str, separator: str, above: int, width: int) -> pl.DataFrame | None:
+def _plain_body(data: bytes, separator: str, above: int, width: int) -> pl.DataFrame | None:
     """The cells, several times faster, if nothing is quoted and all rows are equally long."""
     if above or width < 2:
         return None
-    body = text.partition("\n")[2].rstrip("\n")
-    count = body.count("\n") + 1
-    if '"' in body or body.count(separator) != count * (width - 1):
+    body = data.partition(b"\n")[2].rstrip(b"\n")
+    if b'"' in body:
         return None
     try:
-        cells = pl.read_csv(
-            body.encode(), has_header=False, separator=separator, infer_schema=False
-        )
+        cells = pl.read_csv(body, has_header=False, separator=separator, infer_schema=False)
     except pl.exceptions.PolarsError:
         return None
-    return cells if cells.shape == (count, width) else None
+    # Polars refuses a row that is too long, so the total shows whether any is too short.
+    count = _occurrences(body, "\n") + 1
+    if cells.shape != (count, width) or _occurrences(body, separator) != count * (width - 1):
+        return None
+    blanks = (blank.encode() for blank in " \t\v\f" if blank != separator)
+    return cells if body.isascii() and not any(map(body.__contains__, blanks)) else trimmed(cells)
+
+
+def _occurrences(data: bytes, character: str) -> int:
+    """Several times faster than `bytes.count`."""
+    parts = np.array_split(np.frombuffer(data, np.uint8), len(data) // 2**20 + 1)
+    return sum(int(np.count_nonzero(part == ord(character))) for part in parts)
 
 
 def _workbook(origin: str, data: bytes, marks: Sequence[str], reading: Reading) -> Sheet:

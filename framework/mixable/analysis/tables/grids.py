@@ -43,7 +43,12 @@ def gather(origin: str, rows: Iterator[Row], width: int) -> tuple[pl.DataFrame, 
         fitted = ([*row[:width], "".join(row[width:]), *[""] * (width - len(row))] for row in batch)
         columns = zip(names, zip(*fitted, strict=True), strict=True)
         batches.append(pl.DataFrame([pl.Series(name, cells, pl.String) for name, cells in columns]))
-    return pl.concat(batches, rechunk=True), np.array(lengths, np.int64)
+    return trimmed(pl.concat(batches, rechunk=True)), np.array(lengths, np.int64)
+
+
+def trimmed(cells: pl.DataFrame) -> pl.DataFrame:
+    """With no space around a cell, and null for an empty one."""
+    return cells.select(pl.all().str.strip_chars().replace("", None))
 
 
 def grid_sheet(
@@ -55,12 +60,11 @@ def grid_sheet(
     remarks: list[str],
     separator: str = "",
 ) -> Sheet:
-    """`lengths` are the rows' cell counts, where a missing cell could have shifted the others."""
+    """`body` is trimmed. `lengths` count the rows' cells, since a missing one shifts others."""
     if body.is_empty():
         raise InputError(f"{origin} has no rows of data")
     if header_number > 1:
         remarks.append(f"{origin}: the header is row {header_number}; the rows above are left out")
-    body = body.select(pl.all().str.strip_chars().replace("", None))
     filled = body.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy()
     keep = filled > 0
     numbers = np.arange(len(body)) + header_number + 1

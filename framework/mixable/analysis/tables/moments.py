@@ -87,6 +87,8 @@ class MomentReader:
         if not is_text(column):
             raise self.sheet.error(0, column.name, f"holds {kind.base_type()} values, not times")
         text = column.cast(pl.String)
+        if not (whole := text.cast(pl.Int64, strict=False)).has_nulls():
+            return self._integers(whole)
         return self._iso(text) or self._spelt(text)
 
     def _integers(self, column: pl.Series) -> Moments:

@@ -107,7 +107,9 @@ def _parsed(
     plain = {name: text.cast(pl.Float64, strict=False) for name, text in texts.items()}
     mark = reading.options.decimal
     if (mark == "point" or (mark is None and sheet.separator != ";")) and all(
-        is_missing(texts[name].filter(numbers.is_null())).all() for name, numbers in plain.items()
+        numbers.count() == texts[name].count()
+        or is_missing(texts[name].filter(numbers.is_null())).all()
+        for name, numbers in plain.items()
     ):
         return plain
     cleaned = {name: _cleaned(text) for name, text in texts.items()}
