@@ -196,3 +196,9 @@ def test_order_repeats_and_long_form_change_nothing(rounds, random):
     assert meaning(shuffled) == meaning(tidy)
     assert shuffled.rows.to_native().equals(frame.unique(maintain_order=True))
     assert meaning(read(frame.unpivot(index=keys, variable_name="expert"))) == meaning(tidy)
+
+
+def test_series_whose_names_look_alike_stay_apart_and_are_pointed_out():
+    table = read({"unique_id": ["north", "NORTH", "south"], "ds": [1] * 3, "y": [1] * 3})
+    assert table.series_names == ("NORTH", "north", "south")
+    assert table.remarks == ("'NORTH', 'north' look alike, but are read as different series",)

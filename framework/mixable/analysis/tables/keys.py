@@ -9,7 +9,7 @@ import polars as pl
 
 from mixable.analysis.tables.moments import MomentReader, Moments
 from mixable.analysis.tables.repeats import rising
-from mixable.analysis.tables.sheet import Reading, Sheet, tidy
+from mixable.analysis.tables.sheet import Reading, Sheet, listing, tidy
 from mixable.analysis.tables.table import Integers
 from mixable.errors import InputError
 from mixable.limits import NAME_LENGTH
@@ -101,9 +101,18 @@ def read_keys(sheet: Sheet, columns: KeyColumns, reading: Reading) -> Keys:
         raise sheet.error(row, name, "a clock change skipped a time here; give its UTC offset")
     if columns.series:
         series = labels(sheet, joined(sheet, columns.series, "/"))
+        if alike := _look_alike(series.names):
+            reading.remarks.append(f"{listing(alike)} look alike, but are read as different series")
     else:
         series = Labels((reading.options.series_name.strip(),), np.zeros(len(sheet), np.int64))
     return Keys(sheet, series, target, cutoff, available_at)
+
+
+def _look_alike(names: Sequence[str]) -> list[str]:
+    """Those that differ only in letter case or width, or by a full stop at the end."""
+    given = pl.Series(names, dtype=pl.String)
+    plain = given.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+    return given.filter(plain.is_duplicated()).to_list()
 
 
 def _may_be_time(sheet: Sheet, names: Sequence[str]) -> bool:
