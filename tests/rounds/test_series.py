@@ -348,3 +348,22 @@ def test_any_stream_gives_each_round_one_finite_forecast_however_it_is_checkpoin
     for record in steady.merged:
         assert (record["value"] is None) == ("status" in record)
         assert None not in record["weights"].values()
+
+
+@pytest.mark.parametrize(
+    ("topic", "fields"),
+    [
+        ("forecasts", {"expert": "a", "target": 7, "value": 1}),
+        ("forecasts", {"expert": "a", "target": TOMORROW, "value": [1, 2]}),
+        ("forecasts", {"expert": "a", "targets": [GATE, TOMORROW], "values": [1e99, 1e99]}),
+        ("outcomes", {"target": TOMORROW, "value": 1e99}),
+        ("requests", {"target": "some-id"}),
+    ],
+)
+def test_a_faulty_record_of_today_expires_nothing_in_a_series_that_replays_last_year(topic, fields):
+    service, target = Service(), "2023-01-02T00:00:00Z"
+    service.forecast("a", target, 5, at="2023-01-01T00:00:00Z")
+    service.send(topic, **fields)
+    assert (len(service.rejected), service.merged) == (1, [])
+    service.outcome(target, 6, at=target)
+    assert regret_report(service.book.learner).scored == 1

@@ -70,23 +70,41 @@ class Series:
 
     def apply(self, message: Message) -> None:
         """Use every target that can be used, then raise `BadRecord` if any could not."""
+        if message.parts:
+            return self._apply_each(message.parts)
+        # A faulty record is refused before its time can close or expire anything.
+        if message.kind != self.book.kind:
+            self.book.check_target(message.kind, message.target)
+        value = message.value if message.confidence else None
+        if not (type(value) is float and abs(value) <= self.context.largest_plain):
+            value = self._checked(message.record, value)
         standing, time = self.standing, message.time
         if time >= standing.clock:
             if time > standing.clock:
                 self._move_clock(time, message.written)
             standing.ahead = time - message.written
-        if message.parts:
-            return self._apply_each(message.parts)
         rounds = self.agenda.by_target.get(message.target, ())
-        if not rounds or message.kind != self.book.kind:
+        if not rounds:
             self.book.check_target(message.kind, message.target)
         kind = type(message.record)
         if kind is ForecastRecord:
-            self._forecast(message, _find_round(rounds, message))
+            self._forecast(message, value, _find_round(rounds, message))
         elif kind is OutcomeRecord:
             self._outcome(message)
         else:
             self._request(message, _find_round(rounds, message))
+
+    def _checked(self, record: Any, value: Any) -> Any:
+        recipe, width = self.context.recipe, self.standing.width
+        if type(record) is OutcomeRecord:
+            given = numbers(value, "outcome")
+            if given is not None and (width or recipe.game.declared_width()):
+                outcome_vector(recipe.game_for(width), given)
+            return value
+        if value is None or (forecast := numbers(value, f"expert {record.expert!r}")) is None:
+            return None
+        check_forecast(recipe.game_for(width or len(forecast)), forecast, record.expert)
+        return tuple(forecast.tolist()) if recipe.game.vector else forecast.item()
 
     def _apply_each(self, parts: Sequence[Message]) -> None:
         problems = []
@@ -122,13 +140,8 @@ class Series:
                     to_come -= bool(round_.forecasts)
         self.book.expire(now)
 
-    def _forecast(self, message: Message, round_: OpenRound | None) -> None:
-        context, expert, value = self.context, message.record.expert, message.value
-        confidence = message.confidence
-        if confidence == 0.0:
-            value = None
-        elif not (type(value) is float and abs(value) <= context.largest_plain):
-            value = self._checked_forecast(expert, value)
+    def _forecast(self, message: Message, value: Value | None, round_: OpenRound | None) -> None:
+        context, expert, confidence = self.context, message.record.expert, message.confidence
         if round_ is None:
             if self._is_closed(message):
                 self._count("late")
@@ -161,13 +174,6 @@ class Series:
         awaited = context.settings.experts
         if awaited and all(map(round_.forecasts.__contains__, awaited)):
             self.agenda.reschedule(round_, min(round_.deadline, self.standing.clock))
-
-    def _checked_forecast(self, expert: str, value: Any) -> Value | None:
-        recipe = self.context.recipe
-        if (forecast := numbers(value, f"expert {expert!r}")) is None:
-            return None
-        check_forecast(recipe.game_for(self.standing.width or len(forecast)), forecast, expert)
-        return tuple(forecast.tolist()) if recipe.game.vector else forecast.item()
 
     def _reserve_row(self, expert: str) -> None:
         learner, recipe = self.book.learner, self.context.recipe
@@ -232,12 +238,8 @@ class Series:
     def _outcome(self, message: Message) -> None:
         book, standing, value = self.book, self.standing, message.value
         entry = book.targets.get(message.target)
-        if not message.record.withdrawn:
-            if value is None:
-                return
-            # Checked first, so that an outcome that is refused closes no round.
-            if not (type(value) is float and abs(value) <= self.context.largest_plain):
-                self._check_outcome(value)
+        if value is None and not message.record.withdrawn:
+            return
         if value == (entry.outcome if entry else None):
             self._count("repeated")
             return
@@ -250,12 +252,6 @@ class Series:
         elif value is not None:
             standing.last_outcome = value
         book.learn(message.kind, message.target, value, standing.clock)
-
-    def _check_outcome(self, value: Any) -> None:
-        recipe = self.context.recipe
-        given = numbers(value, "outcome")
-        if given is not None and (self.standing.width or recipe.game.declared_width()):
-            outcome_vector(recipe.game_for(self.standing.width), given)
 
     def _close(self, round_: OpenRound, now: int, pack: int) -> None:
         if not (round_.forecasts or round_.requested):
