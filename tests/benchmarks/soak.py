@@ -114,7 +114,7 @@ def growth(readings):
 @click.option("--records", default=10_000_000)
 @click.option("--series", default=100)
 @click.option("--aggregator", default="ml-poly")
-@click.option("--keep", default="30d", help="Both rounds.expire and rounds.retire.")
+@click.option("--keep", default="7d", help="Both rounds.expire and rounds.retire.")
 @click.option("--minutes", default=45.0, help="Fail after this long.")
 def main(**options):
     rig.start_workers_cold()
