@@ -19,7 +19,10 @@ class Pending(msgspec.Struct, gc=False):
     fetched: int
     size: int
     message: Any
-    record: Any
+    # What a rejection needs. The whole record takes twice the memory.
+    timestamp: int = 0
+    key: bytes | None = None
+    value: bytes | None = None
 
 
 class Probe(msgspec.Struct, frozen=True):

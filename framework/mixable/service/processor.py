@@ -110,18 +110,19 @@ class Processor:
         pending = []
         message: Message | BadRecord
         for record in records:
-            written, payload = record.timestamp * 1000, record.value
+            offset, stamp, key, payload = record.offset, record.timestamp, record.key, record.value
+            written = stamp * 1000
             try:
                 message = decode(topic, payload, written)
                 series = message.series
-                if shared and not (series in known and record.key == series.encode()):
-                    self._check_place(series, record.key)
+                if shared and not (series in known and key == series.encode()):
+                    self._check_place(series, key)
             except BadRecord as error:
-                if record.offset >= self.merge.read_before(index):
+                if offset >= self.merge.read_before(index):
                     self._reject(index, record, error)
                 continue
             except Exception as error:
-                raise Bug(self._place(index, record.offset)) from error
+                raise Bug(self._place(index, offset)) from error
             time = message.time
             if not 0 <= written <= horizon:
                 # Judged again later it might pass. So it is rejected in its turn, where the
@@ -132,7 +133,19 @@ class Processor:
                 message, time = refusal, NO_TIME
             size = len(payload or b"") + _RECORD_OVERHEAD
             pending.append(
-                Pending(series, time, index, record.offset, written, fetched, size, message, record)
+                Pending(
+                    series,
+                    time,
+                    index,
+                    offset,
+                    written,
+                    fetched,
+                    size,
+                    message,
+                    stamp,
+                    key,
+                    payload,
+                )
             )
         self.merge.add(index, pending, position)
 
@@ -177,7 +190,7 @@ class Processor:
     def _failed(self, pending: Pending, error: Exception) -> None:
         if not isinstance(error, BadRecord):
             raise Bug(self._place(pending.input, pending.offset)) from error
-        self._reject(pending.input, pending.record, error.with_traceback(None))
+        self._reject(pending.input, pending, error.with_traceback(None))
 
     def advance(self) -> None:
         """Move the clocks on, as far as the inputs are known to be drained."""
