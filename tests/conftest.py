@@ -15,3 +15,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_xdist_auto_num_workers():
+    """More than there are cores, because the service's tests mostly wait."""
+    return min(os.cpu_count() + 2, 8)
