@@ -25,11 +25,8 @@ def names(series):
     return [f"meter-{number:06}" for number in range(series)]
 
 
-def hour(number, series, by_expert=False):
-    """The outcomes that close the last hour's rounds and settle them, then this hour's forecasts.
-
-    Each series' forecasts come together, or `by_expert`, each expert's.
-    """
+def hour(number, series):
+    """The outcomes that close the last hour's rounds and settle them, then this hour's forecasts."""
     gauss, now = random.Random(number).gauss, START + number * HOUR
     past, at = instant_text(now), instant_text(now + MINUTE)
     for name in series if number else ():
@@ -37,8 +34,7 @@ def hour(number, series, by_expert=False):
         yield "outcomes", name, f'{{{fields},"value":{gauss(100, 1):.3f}}}'
     target, cutoff = instant_text(now + HOUR), instant_text(now + 30 * MINUTE)
     times = f'"target":"{target}","cutoff":"{cutoff}","at":"{at}"'
-    pairs = (p[::-1] for p in product(EXPERTS, series)) if by_expert else product(series, EXPERTS)
-    for name, expert in pairs:
+    for name, expert in product(series, EXPERTS):
         fields = f'"series":"{name}",{times},"expert":"{expert}"'
         yield "forecasts", name, f'{{{fields},"value":{gauss(100, 2):.3f}}}'
 

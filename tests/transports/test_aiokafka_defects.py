@@ -43,6 +43,23 @@ async def bare_producer(transport_url, deployment_name):
         await adapter.kill_producer(each)
 
 
+async def test_only_a_consumer_that_asks_gets_records_as_they_were_read(
+    open_transport, transport_url, deployment_name
+):
+    await (await open_transport()).write([("forecasts", "a", b"1")])
+    found = []
+    for deserializer in (None, adapter.as_read):
+        async with AIOKafkaConsumer(
+            f"{deployment_name}.forecasts",
+            bootstrap_servers=transport_url.removeprefix("kafka://"),
+            auto_offset_reset="earliest",
+            key_deserializer=deserializer,
+        ) as consumer:
+            ((record,),) = (await consumer.getmany(timeout_ms=60_000)).values()
+        found.append((record.offset, record.key, record.value, hasattr(record, "topic")))
+    assert found == [(0, b"a", b"1", True), (0, b"a", b"1", False)]
+
+
 async def test_the_broker_hides_aborted_records_and_fences_the_older_producer(
     open_transport, bare_producer, deployment_name
 ):
