@@ -1,6 +1,6 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t mixable .
-FROM python:3.11-slim-bookworm AS build
-RUN pip install --no-cache-dir uv==0.14.0
+FROM python:3.15-slim-bookworm AS build
+RUN pip install --no-cache-dir uv==0.14.1
 ENV UV_PROJECT_ENVIRONMENT=/opt/mixable UV_COMPILE_BYTECODE=1 UV_PYTHON_DOWNLOADS=never
 WORKDIR /source
 COPY pyproject.toml uv.lock README.md LICENSE ./
@@ -9,7 +9,7 @@ COPY framework framework
 COPY plugins plugins
 RUN uv sync --frozen --no-dev --no-editable
 
-FROM python:3.11-slim-bookworm
+FROM python:3.15-slim-bookworm
 RUN useradd --uid 10001 --user-group --home-dir /var/lib/mixable mixable \
     && install -d -o mixable -g mixable /var/lib/mixable /var/cache/mixable
 COPY --from=build /opt/mixable /opt/mixable

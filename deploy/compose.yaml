@@ -2,7 +2,7 @@
 #   docker compose -f deploy/compose.yaml up --build --scale mixable=2
 services:
   kafka:
-    image: apache/kafka:4.1.1
+    image: apache/kafka:4.4.0
     restart: unless-stopped
     ports: ["127.0.0.1:9092:9092"]
     volumes: ["kafka:/var/lib/kafka/data"]

@@ -48,7 +48,7 @@ def duration_text(length: int) -> str:
 def zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise ConfigError(f'timezone: {name!r} is not a name such as "Europe/Paris"') from None
 
 

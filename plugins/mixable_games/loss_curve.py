@@ -44,7 +44,7 @@ class LossCurve:
         try:
             with np.errstate(all="ignore"):
                 return float(self.function(float(forecast), outcome))
-        except (ArithmeticError, ValueError):
+        except ArithmeticError, ValueError:
             return math.nan
 
     def _at_end(self, end: float, outcome: int) -> float:

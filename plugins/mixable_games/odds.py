@@ -58,7 +58,7 @@ def odds_to_probabilities(odds: ArrayLike, rule: OddsRule = "plain") -> NDArray[
         raise ConfigError(f'odds: the rule is "plain" or "power", not {rule!r}')
     try:
         values = np.array(odds, np.float64, order="C", ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"odds: expected rows of {VALID_ODDS}") from None
     for index in np.ndindex(values.shape[:-1]):
         row = values[index]

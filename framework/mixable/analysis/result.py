@@ -29,7 +29,7 @@ class BacktestResult:
     Where a method takes `series`, name one if the table has several.
     """
 
-    def __init__(self, replay: Replay, rivals: dict[str, "BacktestResult"]) -> None:
+    def __init__(self, replay: Replay, rivals: dict[str, BacktestResult]) -> None:
         self.replay, self.table = replay, replay.table
         self.experts, self.series = self.table.experts, self.table.series_names
         # The results of the other aggregators that were named.
@@ -71,7 +71,7 @@ class BacktestResult:
         """What `--json` prints. By default a large table's oracles are left out."""
         return summarise(self, oracles, switches)
 
-    def plot(self, chart: str = "forecast", series: str | None = None) -> "Figure":
+    def plot(self, chart: str = "forecast", series: str | None = None) -> Figure:
         """One of the report's charts, as a matplotlib figure."""
         from mixable.report.charts import plot
 

@@ -31,7 +31,7 @@ class Scored:
     merged: Matrix
 
     @classmethod
-    def of(cls, replay: Replay) -> "Scored":
+    def of(cls, replay: Replay) -> Scored:
         table, order, reports = replay.table, replay.events.rounds, replay.marks.scored_by
         rounds = order[reports[order] >= 0]
         confidence = np.ascontiguousarray(awake(table).take(rounds, axis=0), np.float64)
@@ -50,7 +50,7 @@ class Scored:
     def span(self, series: int) -> slice:
         return slice(*np.searchsorted(self.series, [series, series + 1]).tolist())
 
-    def part(self, rows: slice | NDArray[np.bool_]) -> "Scored":
+    def part(self, rows: slice | NDArray[np.bool_]) -> Scored:
         arrays = self.forecasts, self.confidence, self.outcomes, self.merged
         indices = self.rounds[rows], self.series[rows]
         return Scored(self.scorer, *indices, *(array[rows] for array in arrays))

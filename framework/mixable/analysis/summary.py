@@ -22,7 +22,7 @@ _ORACLE_NUMBERS, _ORACLE_NUMBERS_IN_PYTHON, _ORACLE_SERIES = 3_000_000, 30_000, 
 _FAR_OFF = 30
 
 
-def summarise(result: "BacktestResult", oracles: bool | None, switches: int) -> dict[str, Any]:
+def summarise(result: BacktestResult, oracles: bool | None, switches: int) -> dict[str, Any]:
     replay, table, scored = result.replay, result.table, result.scored
     comparison = Comparison(replay, scored)
     ours = comparison.score(scored.merged)
@@ -84,15 +84,13 @@ def _strangers(scores: dict[str, Any], best: str | None) -> list[str]:
     return [f"over {_FAR_OFF} times the best expert's MAE: {listing(far)}; {advice}"] if far else []
 
 
-def oracles_are_quick(result: "BacktestResult") -> bool:
+def oracles_are_quick(result: BacktestResult) -> bool:
     scored = result.scored
     most = _ORACLE_NUMBERS if scored.scorer.compiled else _ORACLE_NUMBERS_IN_PYTHON
     return scored.forecasts.size <= most and len(result.series) <= _ORACLE_SERIES
 
 
-def _oracle_scores(
-    result: "BacktestResult", comparison: Comparison, switches: int
-) -> dict[str, Any]:
+def _oracle_scores(result: BacktestResult, comparison: Comparison, switches: int) -> dict[str, Any]:
     """Each series has oracles of its own, as it has a learner of its own."""
     scored = result.scored
     found: dict[str, dict[int, Oracle]] = {}
@@ -112,7 +110,7 @@ def _oracle_scores(
     return scores
 
 
-def _interval_scores(result: "BacktestResult") -> dict[str, Any]:
+def _interval_scores(result: BacktestResult) -> dict[str, Any]:
     """For each nominal level, the share of outcomes that the interval held, and its mean width."""
     scored = result.scored
     extras = {name: values[scored.rounds] for name, values in result.extras.items()}

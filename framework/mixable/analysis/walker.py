@@ -69,7 +69,7 @@ class Walker:
                 raise refusal(self._run, self._program.game, stop, cursor[walk.CULPRIT])
             arrays = accounts, holder.copies, holder.tickets, free_slots
             stop = self._walk(*arrays, self._events, self._marks, cursors, self._budget)
-            cursor = cursors[min(cursors[:, walk.IS_FINISHED].sum(), len(cursors) - 1)]
+            cursor = cursors[min(int(cursors[:, walk.IS_FINISHED].sum()), len(cursors) - 1)]
             paused(first, holder, cursor)
         if not self._events.keep:
             self._spare, holder.tickets = holder.tickets, holder.tickets[:0].copy()

@@ -99,11 +99,11 @@ class Aggregator(Component, kw_only=True):
         experts: tuple[str, ...] = ()
     extra_names = ()  # type: tuple[str, ...]
 
-    def for_game(self, game: Game) -> "Aggregator":
+    def for_game(self, game: Game) -> Aggregator:
         """The rule to run for this game. A preset returns another rule."""
         return self
 
-    def bound(self, game: Game, experts: tuple[str, ...]) -> "Aggregator":
+    def bound(self, game: Game, experts: tuple[str, ...]) -> Aggregator:
         """This rule, set up for a bound game and a row for each of `experts`."""
         return self.for_game(game).laid_out(game=game, experts=experts, width=game.width)
 

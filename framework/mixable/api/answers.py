@@ -112,7 +112,7 @@ def _numbers(given: Any) -> NDArray[np.float64]:
         array = np.asarray(given)
         if array.dtype.kind in "biufO":
             return np.array(array, np.float64)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     raise InputError(f"{_shown(given)} is not a number, or an array of them")
 

@@ -6,7 +6,7 @@ of an attribute that holds a length or a tuple of labels, such as "experts" or "
 """
 
 import math
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 Axis = int | str
 T = TypeVar("T")
@@ -36,7 +36,7 @@ class Field:
         self.name = name
 
 
-class Constant(Field, Generic[T]):
+class Constant[T](Field):
     """A `float`, `int`, `bool` or `Vector` that `setup` works out and kernels read."""
 
     def __init__(self, kind: type[T], default: T | None = None) -> None:
@@ -95,7 +95,7 @@ class Scratch(Array):
     memory = SCRATCH
 
 
-class Member(Field, Generic[T]):
+class Member[T](Field):
     """Another bound game or aggregator, assigned in `setup`, whose memory is part of ours.
 
     With `apart`, its state is kept elsewhere and given to it by `with_state`.
@@ -115,7 +115,7 @@ class Member(Field, Generic[T]):
         component.parts[self.name] = [Part(member, 0, 0)]
 
 
-class Members(Field, Generic[T]):
+class Members[T](Field):
     """A sequence of members. Kernels take its `len` and index it.
 
     With `share_notes`, alike members of which only one serves a round write in one place.

@@ -26,7 +26,7 @@ def note_source(module: str) -> None:
     SOURCES[module] = hashlib.sha256(file.read_bytes() if file.is_file() else b"").digest()
 
 
-def kernel(method: Function) -> Function:
+def kernel[Function: Callable[..., Any]](method: Function) -> Function:
     """Mark a method of a game or an aggregator as written in numba's subset of Python.
 
     A configuration is compiled when all its methods are kernels, and interpreted otherwise.
@@ -35,7 +35,7 @@ def kernel(method: Function) -> Function:
     return method
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a plain function that kernels call."""
     HELPERS.append(function)
     note_source(function.__module__)

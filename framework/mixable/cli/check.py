@@ -53,5 +53,5 @@ def _option(text: str) -> tuple[str, Any]:
         raise ConfigError(f"--option: {text!r} is not KEY=VALUE")
     try:
         return key.strip(), tomllib.loads(f"value = {value}")["value"]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return key.strip(), value

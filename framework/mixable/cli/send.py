@@ -39,7 +39,7 @@ def send(config: Path, file: str, **options: Any) -> None:
     click.echo(f"Sent {written:,} records to {settings.name}.", err=True)
 
 
-def _instants(config: "Config", file: str, options: dict[str, Any]) -> Any:
+def _instants(config: Config, file: str, options: dict[str, Any]) -> Any:
     from mixable.times import zone
 
     timezone = zone(config.timezone)

@@ -51,7 +51,7 @@ def inspect(file: Path, as_json: bool) -> None:
     print_table(_COLUMNS, (list(row.values()) for row in rows), left=2)
 
 
-def _describe(name: str, saved: "SavedSeries") -> dict[str, Any]:
+def _describe(name: str, saved: SavedSeries) -> dict[str, Any]:
     book = saved.book
     waiting = sum(bool(item.tickets) and not item.reported for item in saved.targets)
     experts = book.learner.experts if book.learner else ()

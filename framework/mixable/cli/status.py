@@ -43,7 +43,7 @@ def status(config: Path, series: str, limit: int, as_json: bool) -> None:
         _say(f"No series' name contains {series!r}.", gap=True)
 
 
-def _print_totals(found: "Status") -> None:
+def _print_totals(found: Status) -> None:
     _say(f"{found.name} at {found.at}: {found.series_count:,} series, lag {found.lag:,}")
     _say(f"rounds and records: {_counted(found.counts)}")
     _say(f"rejected: {_counted(found.rejected)}")
@@ -56,7 +56,7 @@ def _print_totals(found: "Status") -> None:
     )
 
 
-def _print_series(series: "SeriesStatus") -> None:
+def _print_series(series: SeriesStatus) -> None:
     scores = series.regret
     _say(
         f"{series.name}: mean loss {figure(scores.mean_loss)} in {scores.scored:,} scored rounds; "

@@ -12,7 +12,7 @@ from mixable.errors import ConfigError
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-def table_options(command: Command) -> Command:
+def table_options[Command: Callable[..., Any]](command: Command) -> Command:
     for field in reversed(msgspec.structs.fields(TableOptions)):
         kind, meta = get_args(field.type)
         command = click.option(

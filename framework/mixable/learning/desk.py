@@ -48,7 +48,7 @@ class Desk:
                 self.values[:] = rows
             else:
                 self._pack(self._buffer, 0, *map(forecasts.get, self._experts, repeat(math.nan)))
-        except (KeyError, ValueError, OverflowError, struct.error):
+        except KeyError, ValueError, OverflowError, struct.error:
             return False
         return True
 

@@ -43,7 +43,7 @@ class Layout:
         """Says what a saved row's numbers are."""
         return {path: block.shape for path, block in self.blocks.items()}
 
-    def moved(self, rows: Matrix, old: "Layout") -> Matrix:
+    def moved(self, rows: Matrix, old: Layout) -> Matrix:
         """Rows of the old layout in this one. Labels that are new get start values."""
         source = np.full(len(self.start), -1)
         for path, block in self.blocks.items():

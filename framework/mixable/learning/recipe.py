@@ -54,7 +54,7 @@ class Recipe:
             self._games[width] = self.game.bound(width)
         return self._games[width]
 
-    def program(self, experts: tuple[str, ...], width: int) -> "Program":
+    def program(self, experts: tuple[str, ...], width: int) -> Program:
         """`experts` are sorted, so that sums run in one order whoever came first."""
         program = self._programs.get((experts, width))
         if program is None:

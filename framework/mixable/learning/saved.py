@@ -62,7 +62,7 @@ class _Versioned(msgspec.Struct):
     version: int
 
 
-def decode(data: bytes, kind: type[T], *, versioned: bool = False) -> T:
+def decode[T](data: bytes, kind: type[T], *, versioned: bool = False) -> T:
     try:
         if (
             versioned

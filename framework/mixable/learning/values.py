@@ -32,7 +32,7 @@ def numbers(value: Any, what: str) -> Vector | None:
         if array.dtype.kind not in "biufO" or array.ndim > 1 or not 0 < array.size <= VALUE_WIDTH:
             raise TypeError
         array = np.array(array, np.float64, ndmin=1)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         expected = f"a number or a list of up to {VALUE_WIDTH} numbers"
         raise BadRecord("bad-value", f"{what}: {repr(value)[:60]} is not {expected}") from None
     if np.isnan(array).all():

@@ -20,7 +20,7 @@ _CHARTED_SERIES = 4
 
 
 @np.errstate(all="ignore")
-def write_report(result: "BacktestResult", summary: Summary, chosen: list[int], path: Path) -> None:
+def write_report(result: BacktestResult, summary: Summary, chosen: list[int], path: Path) -> None:
     if not chosen:
         lengths = np.bincount(result.scored.series, minlength=len(result.series))
         chosen = sorted(np.argsort(-lengths, kind="stable")[:_CHARTED_SERIES].tolist())
@@ -65,5 +65,5 @@ def _tiles(summary: Summary) -> list[tuple[str, str, str]]:
     return [*tiles, ("Scored rounds", figure(summary["scored"]), f"of {summary['rounds']:,}")]
 
 
-def notebook_view(result: "BacktestResult") -> str:
+def notebook_view(result: BacktestResult) -> str:
     return render("notebook.html", board=scoreboard(result.summary()))

@@ -99,7 +99,7 @@ CHARTS = {
 
 
 @np.errstate(all="ignore")
-def plot(result: "BacktestResult", chart: str, series: int) -> Chart:
+def plot(result: BacktestResult, chart: str, series: int) -> Chart:
     if chart not in CHARTS:
         raise ConfigError(f"there is no chart {chart!r}; choose from {', '.join(CHARTS)}")
     kind = CHARTS[chart]

@@ -26,7 +26,7 @@ _CHARTED_TARGETS, _LISTED_ROUNDS, _LISTED_EXPERTS = 240, 48, 200
 _INSTANT = re.compile(r"^(\d{4}-\d\d-\d\d)T(\d\d:\d\d(?::\d\d)??)(?::00)?(?:\.\d+)?Z$")
 
 
-def overview_page(status: "Status", query: str = "") -> str:
+def overview_page(status: Status, query: str = "") -> str:
     counts = status.counts
     missed = counts.get("fallback", 0) + counts.get("no-forecast", 0)
     tiles = [
@@ -41,7 +41,7 @@ def overview_page(status: "Status", query: str = "") -> str:
 
 
 @np.errstate(all="ignore")
-def series_page(history: "History", config: "Config") -> str:
+def series_page(history: History, config: Config) -> str:
     if (series := history.series) is None:
         return _page("series.html", name=config.name, series=None)
     timezone = zone(config.timezone) if history.kind == "time" else None
@@ -68,8 +68,8 @@ def _page(template: str, **context: Any) -> str:
 
 
 def _cards(
-    history: "History",
-    config: "Config",
+    history: History,
+    config: Config,
     timezone: ZoneInfo | None,
     weights: np.ndarray,
     experts: list[str],
@@ -105,11 +105,11 @@ def _cards(
 
 
 def _series_tiles(
-    series: "SeriesStatus", rounds: Sequence["PastRound"], timezone: ZoneInfo | None
+    series: SeriesStatus, rounds: Sequence[PastRound], timezone: ZoneInfo | None
 ) -> list[tuple[str, str, str]]:
     settled = [past for past in rounds if past.outcome is not None]
 
-    def latest(title: str, among: Sequence["PastRound"], field: str) -> tuple[str, str, str]:
+    def latest(title: str, among: Sequence[PastRound], field: str) -> tuple[str, str, str]:
         if not among:
             return title, NOTHING, "none yet"
         return title, _value(getattr(among[-1], field)), _target(among[-1], timezone)
@@ -124,7 +124,7 @@ def _series_tiles(
 
 
 def _expert_rows(
-    series: "SeriesStatus", rounds: Sequence["PastRound"], named: Mapping[str, str]
+    series: SeriesStatus, rounds: Sequence[PastRound], named: Mapping[str, str]
 ) -> list[dict[str, Any]]:
     ranked = sorted(series.regret, key=lambda name: -abs(series.weights.get(name, 0.0)))
     return [
@@ -139,12 +139,12 @@ def _expert_rows(
     ]
 
 
-def _round_row(past: "PastRound", timezone: ZoneInfo | None) -> tuple[str, ...]:
+def _round_row(past: PastRound, timezone: ZoneInfo | None) -> tuple[str, ...]:
     forecasts = _value(past.value), _value(past.outcome)
     return _target(past, timezone), *forecasts, figure(len(past.forecasts))
 
 
-def _target(past: "PastRound", timezone: ZoneInfo | None) -> str:
+def _target(past: PastRound, timezone: ZoneInfo | None) -> str:
     if timezone is None:
         return str(past.target)
     return as_datetime(int(past.target)).astimezone(timezone).strftime("%Y-%m-%d %H:%M %Z")

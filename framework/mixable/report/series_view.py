@@ -24,7 +24,7 @@ _READINGS = 120
 
 
 class SeriesView:
-    def __init__(self, result: "BacktestResult", index: int, oracles: bool, switches: int) -> None:
+    def __init__(self, result: BacktestResult, index: int, oracles: bool, switches: int) -> None:
         self.oracles, self.switches = oracles, switches
         self.result, self.name, self.experts = result, result.series[index], result.experts
         self.table = table = _only(result.table, index)

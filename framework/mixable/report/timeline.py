@@ -35,7 +35,7 @@ class Timeline:
     places: Integers
     timezone: ZoneInfo | None
 
-    def __getitem__(self, rows: Any) -> "Timeline":
+    def __getitem__(self, rows: Any) -> Timeline:
         return Timeline(self.places[rows], self.timezone)
 
     @property

@@ -37,10 +37,10 @@ class Message(msgspec.Struct, gc=False):
     wait: int | None = None
     # Its index in `targets`.
     place: int = 0
-    parts: "Sequence[Message]" = ()
+    parts: Sequence[Message] = ()
 
     @property
-    def items(self) -> "Sequence[Message]":
+    def items(self) -> Sequence[Message]:
         return self.parts or (self,)
 
 

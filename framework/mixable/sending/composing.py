@@ -4,7 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from datetime import date
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 When = date | np.datetime64 | str
 
 
-class Composer(ABC, Generic[Result]):
+class Composer[Result](ABC):
     """Each method makes one record. `target` may be a sequence, with one value for each."""
 
     def __init__(self, timezone: ZoneInfo) -> None:

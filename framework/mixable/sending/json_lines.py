@@ -25,7 +25,7 @@ def line_instants(data: bytes, origin: str, timezone: ZoneInfo) -> list[list[Out
         outgoing = _topic(record), record["series"], line.strip()
         try:
             timed.append((parse_instant(str(record["at"]), timezone), outgoing))
-        except (KeyError, InputError):
+        except KeyError, InputError:
             untimed.append([outgoing])
     timed.sort(key=lambda pair: pair[0])
     instants = groupby(timed, lambda pair: pair[0])

@@ -16,7 +16,7 @@ class Acceptance:
     def __init__(self, settings: AcceptSettings) -> None:
         self._series, self._experts = _matcher(settings.series), _matcher(settings.experts)
 
-    def refusal(self, message: "Message") -> BadRecord | None:
+    def refusal(self, message: Message) -> BadRecord | None:
         if not self._series.match(message.series):
             return BadRecord("not-accepted", f"series {message.series!r} is not in accept.series")
         expert = getattr(message.record, "expert", None)

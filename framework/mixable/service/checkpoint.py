@@ -79,7 +79,7 @@ class Chunker:
             try:
                 manifest = msgspec.msgpack.decode(state.pop(manifest_key), type=_Manifest)
                 value = b"".join(state.pop(_chunk_key(key, n)) for n in range(manifest.chunks))
-            except (KeyError, msgspec.DecodeError):
+            except KeyError, msgspec.DecodeError:
                 raise StateError(f"part of the entry {key!r} is missing") from None
             if zlib.crc32(value) != manifest.checksum:
                 raise StateError(f"the entry {key!r} does not match its checksum")

@@ -128,7 +128,7 @@ async def _prepare_topics(config: Config, workers: int) -> int:
 
 
 def _work(
-    config: Config, until_idle: bool, log_level: str, errors: "multiprocessing.SimpleQueue[str]"
+    config: Config, until_idle: bool, log_level: str, errors: multiprocessing.SimpleQueue[str]
 ) -> None:
     configure_logging(log_level)
     try:

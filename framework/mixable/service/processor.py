@@ -47,9 +47,9 @@ class Processor:
         config: Config,
         number: int,
         partitions: int,
-        rounds: "Partition",
+        rounds: Partition,
         stored: Stored,
-        models: "Models | None" = None,
+        models: Models | None = None,
     ) -> None:
         from mixable.sources.live_feeds import Feeds
         from mixable.sources.live_models import Advisers, Models

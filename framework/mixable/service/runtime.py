@@ -68,8 +68,8 @@ class Service:
         config: Config,
         transport: Transport,
         partitions: int,
-        new_rounds: Callable[[], "Partition"],
-        models: "Models | None" = None,
+        new_rounds: Callable[[], Partition],
+        models: Models | None = None,
     ) -> None:
         self.tasks: dict[int, PartitionTask] = {}
         self._config = config
@@ -104,7 +104,7 @@ class Service:
                 return f"partition {owner.number} {state}"
         return None
 
-    def source_health(self) -> list["Health"]:
+    def source_health(self) -> list[Health]:
         models = self.models.runners if self.models else ()
         feeds = (feed for o in self.owners if o.processor for feed in o.processor.feeds.runners)
         return [runner.health for runner in (*models, *feeds)]

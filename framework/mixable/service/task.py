@@ -39,11 +39,11 @@ class PartitionTask:
         transport: Transport,
         number: int,
         partitions: int,
-        new_rounds: Callable[[], "Partition"],
+        new_rounds: Callable[[], Partition],
         settled: asyncio.Event,
         turns: Turns,
         tally: Tally,
-        models: "Models | None" = None,
+        models: Models | None = None,
     ) -> None:
         self.number = number
         # None while recovering.

@@ -24,7 +24,7 @@ def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call a plugin's code. Whatever it raises comes out as `Failed`."""
     try:
         return function(*arguments)
-    except (Failed, KeyboardInterrupt):
+    except Failed, KeyboardInterrupt:
         raise
     except BrokenPlugin as error:
         raise Failed(Fault.of(error, "import")) from None
@@ -89,7 +89,7 @@ class Child:
             pickle.dump((what, arguments, seconds), requests, pickle.HIGHEST_PROTOCOL)
             requests.flush()
             fault, result = pickle.load(replies)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+        except OSError, EOFError, ValueError, pickle.UnpicklingError:
             self.close()
             if self._overdue:
                 raise Failed(Fault("timeout", f"{doing} took over {seconds:g}s")) from None

@@ -89,7 +89,7 @@ def _features(given: Any) -> Features:
         return {}
     try:
         text = msgspec.json.encode(dict(given), enc_hook=lambda value: value.tolist())
-    except (TypeError, ValueError, AttributeError, RecursionError):
+    except TypeError, ValueError, AttributeError, RecursionError:
         raise InputError(f"features: {given!r:.60} is not a mapping of plain data") from None
     if len(text) > _LARGEST_FEATURES:
         raise InputError(f"features: they can take {_LARGEST_FEATURES} bytes as JSON")

@@ -18,7 +18,7 @@ class Fault(NamedTuple):
     detail: str
 
     @classmethod
-    def of(cls, error: BaseException, reason: str = "raised") -> "Fault":
+    def of(cls, error: BaseException, reason: str = "raised") -> Fault:
         if isinstance(error, MixableError):
             return cls(reason, str(error)[:1000])
         frames = traceback.extract_tb(error.__traceback__)

@@ -72,7 +72,9 @@ def reads_file(feeds: Sequence[FeedSettings], file: Path) -> bool:
     return any(p.resolve() in places or places[0].match(str(p.resolve())) for p in paths)
 
 
-def _configured(specs: Sequence[Any], kind: type[Settings]) -> list[tuple[Settings, Any]]:
+def _configured[Settings: SourceSettings](
+    specs: Sequence[Any], kind: type[Settings]
+) -> list[tuple[Settings, Any]]:
     """Each source's settings, and the source itself if it was given as an object."""
     listed = specs if isinstance(specs, list | tuple) else [specs]
     tables, objects = [], []

@@ -58,7 +58,9 @@ class FeedSettings(SourceSettings, frozen=True, kw_only=True):
 Settings = TypeVar("Settings", bound=SourceSettings)
 
 
-def read_sources(tables: Any, kind: type[Settings], folder: str = ".") -> tuple[Settings, ...]:
+def read_sources[Settings: SourceSettings](
+    tables: Any, kind: type[Settings], folder: str = "."
+) -> tuple[Settings, ...]:
     """Settings from names, or from tables in which a source's options stand beside ours."""
     section = "feeds" if kind is FeedSettings else "experts"
     if not isinstance(tables, list | tuple):
@@ -79,7 +81,7 @@ def refuse_shared_labels(section: str, labels: Iterable[str]) -> None:
             raise ConfigError(f"{section}: {count} are called {label!r}; give each its own label")
 
 
-def _read(table: Any, kind: type[Settings], folder: str) -> Settings:
+def _read[Settings: SourceSettings](table: Any, kind: type[Settings], folder: str) -> Settings:
     if not isinstance(table, str | Mapping):
         raise msgspec.ValidationError("expected a name or a table")
     options = {"name": table} if isinstance(table, str) else dict(table)

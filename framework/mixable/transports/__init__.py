@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @asynccontextmanager
-async def connect(config: "Config") -> AsyncIterator[Transport]:
+async def connect(config: Config) -> AsyncIterator[Transport]:
     """Open the log that a configuration names."""
     if not config.name:
         raise ConfigError("name is missing; the topics are named after it")

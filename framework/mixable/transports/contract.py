@@ -121,7 +121,7 @@ class Transport(Protocol):
         Missing topics are created first.
         """
 
-    def read(self, topic: str, *, follow: bool = False) -> AsyncGenerator[Sequence[Record], None]:
+    def read(self, topic: str, *, follow: bool = False) -> AsyncGenerator[Sequence[Record]]:
         """Batches of a topic's committed records from its start, in order within a partition.
 
         It ends at what had been written when it began, or with `follow`, never.

@@ -61,7 +61,7 @@ class HttpSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_o
     # The series that get metrics of their own. Empty: the first few that a process holds.
     series: Annotated[tuple[str, ...], msgspec.Meta(max_length=1_000)] = ()
 
-    def for_worker(self, number: int) -> "HttpSettings":
+    def for_worker(self, number: int) -> HttpSettings:
         return msgspec.structs.replace(self, port=self.port + number) if self.port else self
 
 

@@ -21,7 +21,7 @@ def plain_reading() -> tables.Reading:
     return tables.Reading(tables.TableOptions(decimal="point"), _UTC, False)
 
 
-def parsed(
+def parsed[Parsed](
     sheet: tables.Sheet, columns: Sequence[str], parse: Callable[..., Parsed], example: str
 ) -> list[Parsed]:
     """`parse` of each row's cells, in order. It raises ValueError for those it cannot read."""
@@ -30,7 +30,7 @@ def parsed(
         texts = ["" if cell is None else str(cell) for cell in cells]
         try:
             found.append(parse(*texts))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             problem = f"{' '.join(texts)[:80]!r} is not a time such as {example!r}"
             raise sheet.error(row, columns[0], problem) from None
     return found

@@ -27,7 +27,7 @@ class Calendar:
     year_end: Floats
 
     @classmethod
-    def of(cls, first: int, count: int, region: str | None) -> "Calendar":
+    def of(cls, first: int, count: int, region: str | None) -> Calendar:
         days = np.arange(first, first + count)
         dates = days.astype("datetime64[D]")
         years = dates.astype("datetime64[Y]").astype(np.int64) + 1970

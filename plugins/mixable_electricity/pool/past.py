@@ -30,7 +30,7 @@ class Past:
     calendar: Calendar
 
     @classmethod
-    def of(cls, history: History, region: str | None) -> "Past":
+    def of(cls, history: History, region: str | None) -> Past:
         per_day = history.per_day
         margins = (0, 0), (MARGIN_DAYS * per_day, per_day)
         values = np.pad(history.values.astype(np.float64), margins, constant_values=np.nan)

@@ -146,7 +146,7 @@ def _rounds(keys: Keys, timing: Timing) -> tuple[Integers | slice, Rounds]:
     return first, Rounds(len(first), of_row, advice)
 
 
-def _writable(values: Array) -> Array:
+def _writable[Array: (Floats, Integers)](values: Array) -> Array:
     """Compiled code refuses read-only arrays, which views of a frame are."""
     return np.require(values, requirements=["C", "W"])
 

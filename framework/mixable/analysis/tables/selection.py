@@ -30,7 +30,7 @@ class RowTest:
     operands: Sequence[str]
 
     @classmethod
-    def parse(cls, text: str) -> "RowTest":
+    def parse(cls, text: str) -> RowTest:
         if not (match := _TEST.fullmatch(text)):
             raise ConfigError(f"--where: {text!r} is not a test such as horizon>=0 or zone=N,S")
         return cls(match[1].strip(), match[2], [tidy(match[3]), *split_commas([match[3]])])

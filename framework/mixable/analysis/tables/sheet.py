@@ -52,9 +52,7 @@ class Sheet:
     index: frozenset[str] = frozenset()
 
     @classmethod
-    def of(
-        cls, origin: str, columns: Iterable[tuple[str, pl.Series]], numbers: Integers
-    ) -> "Sheet":
+    def of(cls, origin: str, columns: Iterable[tuple[str, pl.Series]], numbers: Integers) -> Sheet:
         """From columns whose names may be untidy, empty or repeated."""
         cells, unnamed, repeated = dict[str, pl.Series](), dict[int, pl.Series](), set[str]()
         for number, (name, column) in enumerate(columns, 1):
@@ -71,7 +69,7 @@ class Sheet:
     def __len__(self) -> int:
         return len(self.row_numbers)
 
-    def take(self, keep: Mask) -> "Sheet":
+    def take(self, keep: Mask) -> Sheet:
         if keep.all():
             return self
         mask = pl.Series(keep)

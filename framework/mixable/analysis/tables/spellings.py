@@ -45,7 +45,7 @@ def day_number(text: str, order: str) -> int | None:
     try:
         match = _NUMERIC_DAY.fullmatch(text)
         day = _numeric_day(match.groups(), order) if match else _worded_day(text)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return (day - _EPOCH).days
 

@@ -85,7 +85,7 @@ class Scrape:
         return iter(self._families.values())
 
 
-async def render_metrics(config: Config, service: "Service | None") -> bytes:
+async def render_metrics(config: Config, service: Service | None) -> bytes:
     scrape = Scrape(config.name)
     scrape.add("info", 1, version=version("mixable"))
     scrape.add("ready", service is not None and not service.unready())
@@ -122,7 +122,7 @@ def _add_tally(scrape: Scrape, tally: Tally) -> None:
         scrape.adopt(family)
 
 
-def _add_partition(scrape: Scrape, owner: "PartitionTask") -> None:
+def _add_partition(scrape: Scrape, owner: PartitionTask) -> None:
     processor, now = owner.processor, time.time()
     values: dict[str, float] = {
         "partition_up": processor is not None,
@@ -140,7 +140,7 @@ def _add_partition(scrape: Scrape, owner: "PartitionTask") -> None:
         scrape.add(name, value, partition=str(owner.number))
 
 
-def _add_sources(scrape: Scrape, service: "Service") -> None:
+def _add_sources(scrape: Scrape, service: Service) -> None:
     for health in service.source_health():
         labels = {"kind": health.kind, "source": health.label}
         scrape.add("source_up", health.current is None, **labels)
@@ -148,7 +148,7 @@ def _add_sources(scrape: Scrape, service: "Service") -> None:
             scrape.add("source_faults_total", health.counts[reason], reason=reason, **labels)
 
 
-def _watched(config: Config, owners: list["PartitionTask"]) -> list[Series]:
+def _watched(config: Config, owners: list[PartitionTask]) -> list[Series]:
     held = [owner.processor.rounds.series for owner in owners if owner.processor]
     if names := dict.fromkeys(config.http.series):
         return [series[name] for series in held for name in names if name in series]

@@ -75,7 +75,7 @@ class Monitor:
 
 
 @web.middleware
-async def _local_names_only(request: web.Request, handler: "Handler") -> web.StreamResponse:
+async def _local_names_only(request: web.Request, handler: Handler) -> web.StreamResponse:
     """A web page could otherwise read this server, by pointing its own name at 127.0.0.1."""
     host = ""
     with suppress(ValueError):

@@ -21,12 +21,12 @@ from mixable.transports.kafka.cluster import Cluster
 from mixable.transports.kafka.producer import Producer
 from mixable.transports.settings import RuntimeSettings
 
-VERSION = "4.1.1"
+VERSION = "4.4.0"
 _ARTIFACTS = [
     ("org.apache.kafka", "kafka_2.13", VERSION),
-    ("org.apache.logging.log4j", "log4j-api", "2.24.3"),
-    ("org.apache.logging.log4j", "log4j-core", "2.24.3"),
-    ("org.apache.logging.log4j", "log4j-slf4j-impl", "2.24.3"),
+    ("org.apache.logging.log4j", "log4j-api", "2.26.1"),
+    ("org.apache.logging.log4j", "log4j-core", "2.26.1"),
+    ("org.apache.logging.log4j", "log4j-slf4j-impl", "2.26.1"),
 ]
 _START_SECONDS = 120
 _STOP_SECONDS = 30

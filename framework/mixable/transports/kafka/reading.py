@@ -50,7 +50,7 @@ class EndOffsets:
 
 async def replay(
     cluster: Cluster, partitions: Sequence[TopicPartition], *, follow: bool = False
-) -> AsyncGenerator[Sequence[Record], None]:
+) -> AsyncGenerator[Sequence[Record]]:
     """Committed records from the start, up to the present end or for ever."""
     offsets = EndOffsets(cluster)
     try:
@@ -73,7 +73,7 @@ async def replay(
 
 async def settled(
     cluster: Cluster, partition: TopicPartition, last: int | None = None
-) -> AsyncGenerator[Sequence[Record], None]:
+) -> AsyncGenerator[Sequence[Record]]:
     """The records before the oldest open transaction, or those in the `last` offsets before it.
 
     With one writer, that is a whole number of transactions, however busy the writer is.
@@ -93,7 +93,7 @@ async def settled(
         await cluster.close(consumer)
 
 
-async def fold(changelog: AsyncGenerator[Sequence[Record], None]) -> dict[bytes, bytes]:
+async def fold(changelog: AsyncGenerator[Sequence[Record]]) -> dict[bytes, bytes]:
     """The latest value of each key."""
     state: dict[bytes, bytes] = {}
     async with aclosing(changelog) as batches:

@@ -80,9 +80,7 @@ class KafkaTransport:
             if self._writer.worn_out:
                 await self._close_writer()
 
-    async def read(
-        self, topic: str, *, follow: bool = False
-    ) -> AsyncGenerator[Sequence[Record], None]:
+    async def read(self, topic: str, *, follow: bool = False) -> AsyncGenerator[Sequence[Record]]:
         name = self._cluster.topic(topic)
         while True:
             async with self._cluster.admin(f"to look for {name}") as admin:

@@ -76,9 +76,7 @@ class SqliteTransport:
 
         await self._database.write(append)
 
-    async def read(
-        self, topic: str, *, follow: bool = False
-    ) -> AsyncGenerator[Sequence[Record], None]:
+    async def read(self, topic: str, *, follow: bool = False) -> AsyncGenerator[Sequence[Record]]:
         def stops(db: Connection) -> list[tuple[int, int]]:
             query = "SELECT id, stop FROM logs WHERE name = ? AND topic = ? ORDER BY partition"
             return db.execute(query, (self._name, topic)).fetchall()
