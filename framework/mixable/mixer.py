@@ -23,6 +23,7 @@ from mixable.learning.values import check_name, numbers
 from mixable.limits import LARGEST_INTEGER_ID
 from mixable.state_files import read_snapshot, write_snapshot
 from mixable.times import NO_TIME, zone
+lazy from mixable.learning.second_guessing import solve
 
 
 class Mixer:
@@ -127,8 +128,6 @@ class Mixer:
     def _second_guess(
         self, forecasts: Forecasts, confidence: Confidence | None, round_: Round
     ) -> Any:
-        from mixable.learning.second_guessing import solve
-
         book = self._book
         entry = book.targets.get(round_.target)
         if entry and book.learner and (ticket := entry.ticket(round_.cutoff)):

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 import numpy as np
+lazy import httpx
 
 from mixable.api import Answer, InputError, MixableError, Model, Outcomes, Pack
 from mixable.times import SECOND, Duration, duration
@@ -23,8 +24,6 @@ class Reply(msgspec.Struct):
 @cache
 def _client() -> Any:
     """One for every series, so that connections are shared."""
-    import httpx
-
     return httpx.Client()
 
 
@@ -64,7 +63,7 @@ class HttpModel(Model):
             raise InputError(
                 f"the reply's lists must have {len(pack)} entries, one for each target"
             )
-        return list(map(Answer, reply.values, trusts))
+        return list(map(Answer, reply.values, trusts, strict=True))
 
     def learn(self, outcomes: Outcomes) -> None:
         if self.outcomes_url:
@@ -77,8 +76,6 @@ class HttpModel(Model):
         self.learn(outcomes)
 
     def _post(self, url: str, body: dict[str, Any]) -> bytes:
-        import httpx
-
         # Only the host is ever shown: the rest of a URL may hold a key.
         host, content = urlsplit(url).hostname, bytearray()
         request = {"content": msgspec.json.encode(body), "headers": self._headers}

@@ -26,7 +26,7 @@ def names(series):
 
 
 def hour(number, series):
-    """The outcomes that close the last hour's rounds and settle them, then this hour's forecasts."""
+    """The outcomes that close and settle the last hour's rounds, then this hour's forecasts."""
     gauss, now = random.Random(number).gauss, START + number * HOUR
     past, at = instant_text(now), instant_text(now + MINUTE)
     for name in series if number else ():

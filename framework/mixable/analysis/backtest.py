@@ -20,6 +20,7 @@ from mixable.learning.recipe import Recipe
 from mixable.learning.retention import Retention
 from mixable.state_files import read_snapshot
 from mixable.times import zone
+lazy from mixable.sources.past import add_models, table_of_feeds
 
 _DEFAULTS = TableOptions()
 _SPANS = ("lead", "cutoff_earlier", "outcome_delay")
@@ -69,8 +70,6 @@ def backtest(
     local = zone("UTC" if timezone is None else timezone)
     story = None
     if feeds:
-        from mixable.sources.past import table_of_feeds
-
         table, story = table_of_feeds(feeds, local)
     else:
         table = read_table(data, table_options, local, vector=chosen_game.vector, outcomes=outcomes)
@@ -79,8 +78,6 @@ def backtest(
     chosen_game = chosen_game.for_components(table.components)
     recipes = {label: Recipe(chosen_game, rule, retention) for label, rule in rules.items()}
     if models:
-        from mixable.sources.past import add_models
-
         table = add_models(table, models, next(iter(recipes.values())), local, story, progress)
         if saved:
             remark = "a state file holds no models, so they learnt from this table alone"

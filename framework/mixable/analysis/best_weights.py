@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import linprog, minimize
 
 from mixable.analysis.scored import Scored
 from mixable.analysis.tables.table import Integers
@@ -66,8 +67,6 @@ def _columns(forecasts: np.ndarray) -> Matrix:
 
 def _on_simplex(objective: Objective, starts: list[Vector]) -> tuple[Vector, float]:
     """SLSQP comes close. Cutting planes (Kelley 1960) prove it, and finish a loss with kinks."""
-    from scipy.optimize import linprog, minimize
-
     tried: list[tuple[float, Vector]] = []
     planes: list[Vector] = []
 
@@ -117,7 +116,6 @@ def _on_simplex(objective: Objective, starts: list[Vector]) -> tuple[Vector, flo
 
 def _by_logarithms(objective: Objective, count: int) -> Vector:
     """With sleepers the problem is not convex, and the ratios of tiny weights matter."""
-    from scipy.optimize import minimize
 
     def in_logs(logs: Vector) -> tuple[float, Vector]:
         weights = np.exp(logs)
@@ -139,8 +137,6 @@ def _by_logarithms(objective: Objective, count: int) -> Vector:
 @np.errstate(all="ignore")
 def best_linear(scored: Scored, present: Integers, convex: Vector) -> Fit:
     """Weights of any size and sign. A sleeper stands in with the mean of the others."""
-    from scipy.optimize import minimize
-
     awake, width = scored.awake[:, present], scored.merged.shape[1]
     columns = _columns(
         np.where(awake[:, :, None], scored.forecasts[:, present], scored.mean[:, None])

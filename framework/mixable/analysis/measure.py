@@ -16,7 +16,9 @@ class Measure:
         scores = [summary, *summary["expert_errors"].values()]
         losses = [float(score["loss"]) for score in scores if score["scored"]]
         errors = [score["rmse"] for score in scores if score["rmse"] is not None]
-        squared = bool(errors) and all(map(math.isclose, losses, (e * e for e in errors)))
+        squared = bool(errors) and all(
+            map(math.isclose, losses, (e * e for e in errors), strict=False)
+        )
         self.key, self.name = ("rmse", "RMSE") if squared else ("loss", "loss")
         self._columns = [] if squared else ["loss"]
         self._columns += [key for key in ("rmse", "mae", "mape") if summary[key] is not None]

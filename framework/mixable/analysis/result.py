@@ -4,9 +4,10 @@ import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from mixable.analysis.oracles import SWITCHES, Oracle, oracles
 from mixable.analysis.replay import Replay
@@ -18,9 +19,8 @@ from mixable.api import Matrix, Vector
 from mixable.errors import InputError
 from mixable.learning.regret import RegretReport, regret_report
 from mixable.state_files import write_snapshot
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from mixable.report.backtest_page import notebook_view, write_report
+lazy from mixable.report.charts import plot
 
 
 class BacktestResult:
@@ -73,8 +73,6 @@ class BacktestResult:
 
     def plot(self, chart: str = "forecast", series: str | None = None) -> Figure:
         """One of the report's charts, as a matplotlib figure."""
-        from mixable.report.charts import plot
-
         return plot(self, chart, self.index(series))
 
     def report(
@@ -86,8 +84,6 @@ class BacktestResult:
         switches: int = SWITCHES,
     ) -> None:
         """Write one self-contained HTML page, with charts of `series` or else of the longest."""
-        from mixable.report.backtest_page import write_report
-
         names = [series] if isinstance(series, str) else series or ()
         chosen = [self.index(name) for name in names]
         write_report(self, self.summary(oracles=oracles, switches=switches), chosen, Path(path))
@@ -120,6 +116,4 @@ class BacktestResult:
         return str(scoreboard(self.summary()))
 
     def _repr_html_(self) -> str:
-        from mixable.report.backtest_page import notebook_view
-
         return notebook_view(self)

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+lazy from scipy.special import stdtr
 
 from mixable.analysis.tables.table import Integers
 from mixable.api import Vector
@@ -31,8 +32,6 @@ class DieboldMariano:
         The variance is Newey and West's, and the small-sample correction is that of Harvey,
         Leybourne and Newbold (1997). None if there is too little to go on.
         """
-        from scipy.special import stdtr
-
         occasion, sizes = self._occasion, self._sizes
         if not (shared := ~np.isnan(differences)).all():
             differences, occasion = differences[shared], occasion[shared]

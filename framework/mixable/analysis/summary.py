@@ -1,7 +1,7 @@
 """A backtest in figures, as plain data."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,7 @@ from mixable.analysis.tables.sheet import listing
 from mixable.analysis.tables.table import Integers, Table
 from mixable.learning.regret import RegretReport, json_safe
 from mixable.times import HOUR, duration_text
-
-if TYPE_CHECKING:
-    from mixable.analysis.result import BacktestResult
+lazy from mixable.analysis.result import BacktestResult
 
 # Past these, finding the oracles takes much longer than the backtest, so they must be asked for.
 _ORACLE_NUMBERS, _ORACLE_NUMBERS_IN_PYTHON, _ORACLE_SERIES = 3_000_000, 30_000, 100

@@ -6,10 +6,9 @@ of an attribute that holds a length or a tuple of labels, such as "experts" or "
 """
 
 import math
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 Axis = int | str
-T = TypeVar("T")
 
 STATE, NOTES, SCRATCH = range(3)
 

@@ -4,7 +4,7 @@ import hashlib
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 Vector = Annotated[NDArray[np.float64], 1]
 Matrix = Annotated[NDArray[np.float64], 2]
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 KERNELS: set[Callable[..., Any]] = set()
 HELPERS: list[Callable[..., Any]] = []

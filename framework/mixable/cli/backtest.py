@@ -7,10 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import click
+lazy import msgspec
 
 from mixable.cli.table_options import overridden, table_options
 from mixable.cli.terminal import progress
 from mixable.errors import ConfigError
+lazy import mixable
+lazy from mixable.analysis.scoreboard import scoreboard
+lazy from mixable.analysis.tables.write import check_suffix, write_frame
+lazy from mixable.config import load_config
+lazy from mixable.learning.retention import Retention
+lazy from mixable.sources.past import reads_file
 
 _PATH = click.Path(path_type=Path)
 
@@ -55,12 +62,6 @@ def backtest(
 ) -> None:
     """Merge a table of past forecasts, and show how the merge would have done."""
     _start_lightly()
-    import msgspec
-
-    import mixable
-    from mixable.analysis.scoreboard import scoreboard
-    from mixable.analysis.tables.write import check_suffix, write_frame
-
     keywords = _keywords(file, **options)
     if out:
         check_suffix(out)
@@ -101,16 +102,9 @@ def _keywords(
     **table: Any,
 ) -> dict[str, Any]:
     """The command line wins over the configuration, and that over the saved state."""
-    import msgspec
-
-    from mixable.config import load_config
-    from mixable.learning.retention import Retention
-
     settings = load_config(config, need_name=False)
     feeds = getattr(settings, "feeds", ())
     if feeds and file not in (None, config):
-        from mixable.sources.past import reads_file
-
         feeds = feeds if file and reads_file(feeds, file) else ()
     if file is None and not feeds:
         raise click.UsageError("give a FILE, or a --config that has [[feeds]]")

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import click
 
+lazy from mixable.transports.contract import TransportError
+lazy from mixable.transports.kafka.broker import VERSION, Broker, jar_directory
+
 
 @click.command()
 @click.option("--port", type=click.IntRange(1, 65535), default=9092, show_default=True)
@@ -20,9 +23,6 @@ def broker(port: int, data: Path | None) -> None:
 
     It needs Java 17 or later, and the first time Maven too. It listens on loopback only.
     """
-    from mixable.transports.contract import TransportError
-    from mixable.transports.kafka.broker import VERSION, Broker, jar_directory
-
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="mixable-kafka-"))

@@ -2,11 +2,14 @@
 
 import tomllib
 from typing import Any
+lazy import sys
 
 import click
 
 from mixable.cli.terminal import printable
 from mixable.errors import ConfigError, MixableError
+lazy from mixable.sources.faults import Fault
+lazy from mixable.testing import checks
 
 
 @click.command()
@@ -20,11 +23,6 @@ from mixable.errors import ConfigError, MixableError
 )
 def check(name: str, options: tuple[str, ...]) -> None:
     """Run the conformance suite on an installed plugin, or on MODULE:CLASS."""
-    import sys
-
-    from mixable.sources.faults import Fault
-    from mixable.testing import checks
-
     sys.path.append("")
     found = checks({**dict(map(_option, options)), "name": name} if options else name)
     if not found:

@@ -4,10 +4,15 @@ import os
 import sys
 import threading
 from pathlib import Path
+lazy import asyncio
+lazy import webbrowser
+lazy from tempfile import TemporaryDirectory
 
 import click
 
 from mixable.cli.terminal import print_table, progress
+lazy from mixable.demo.run import Demo
+lazy from mixable.logs import configure_logging
 
 
 @click.command()
@@ -29,11 +34,6 @@ from mixable.cli.terminal import print_table, progress
 @click.option("--no-browser", is_flag=True, help="Print the dashboard's address only.")
 def demo(days: int, dashboard: bool | None, live_days: int, no_browser: bool) -> None:
     """Run the real service on the embedded log, against a simulated grid."""
-    import asyncio
-    from tempfile import TemporaryDirectory
-
-    from mixable.demo.run import Demo
-    from mixable.logs import configure_logging
 
     def show(url: str) -> None:
         click.echo(f"\nThe dashboard is at {url}/ while {live_days} more days pass. Ctrl-C stops.")
@@ -58,8 +58,6 @@ def demo(days: int, dashboard: bool | None, live_days: int, no_browser: bool) ->
 
 
 def _open_browser(url: str) -> None:
-    import webbrowser
-
     # With no desktop, a text browser would take over the terminal.
     desktop = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
     if desktop or sys.platform != "linux":

@@ -4,10 +4,12 @@ import re
 from importlib.resources import files
 from pathlib import Path
 from string import Template
+lazy from importlib.metadata import distribution
 
 import click
 
 from mixable.errors import ConfigError
+lazy from mixable.api.registry import installed
 
 _SECTIONS = {
     "expert": "[[experts]]",
@@ -65,10 +67,6 @@ def _text(template: str) -> str:
 
 
 def _refuse_taken(name: str, kind: str, module: str) -> None:
-    from importlib.metadata import distribution
-
-    from mixable.api.registry import installed
-
     own = {point.module.partition(".")[0] for point in distribution("mixable").entry_points}
     registry = installed()
     registry.wake(name)

@@ -5,13 +5,12 @@ from collections import Counter
 import click
 
 from mixable.cli.terminal import print_table, printable
+lazy from mixable.sources.listing import list_plugins
 
 
 @click.command()
 def plugins() -> None:
     """List what is installed, and any plugin that fails to load."""
-    from mixable.sources.listing import list_plugins
-
     offers, broken = list_plugins()
     print_table(("kind", "name", "from", "what it is"), offers, left=4)
     for plugin, why in broken.items():

@@ -4,6 +4,10 @@ from pathlib import Path
 
 import click
 
+lazy from mixable.config import load_config
+lazy from mixable.logs import configure_logging
+lazy from mixable.service.processes import run_process, run_workers
+
 
 @click.command()
 @click.argument("config", type=click.Path(path_type=Path))
@@ -23,10 +27,6 @@ import click
 )
 def run(config: Path, until_idle: bool, workers: int, log_level: str) -> None:
     """Merge forecasts as they arrive, until stopped."""
-    from mixable.config import load_config
-    from mixable.logs import configure_logging
-    from mixable.service.processes import run_process, run_workers
-
     settings = load_config(config)
     configure_logging(log_level)
     if workers == 1:

@@ -2,16 +2,22 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import asyncio
 
 import click
 
 from mixable.cli.table_options import overridden, table_options
 from mixable.cli.terminal import progress
 from mixable.errors import InputError
-
-if TYPE_CHECKING:
-    from mixable.config import Config
+lazy from mixable.analysis.tables.read import read_table
+lazy from mixable.api import make_game
+lazy from mixable.config import Config, load_config
+lazy from mixable.sending.json_lines import line_instants
+lazy from mixable.sending.table_records import TableRecords
+lazy from mixable.sending.writing import write_instants
+lazy from mixable.times import zone
+lazy from mixable.transports import connect
 
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 
@@ -22,12 +28,6 @@ _JSON_LINES = (".jsonl", ".ndjson", ".json")
 @table_options
 def send(config: Path, file: str, **options: Any) -> None:
     """Write a table's rows in the order they became known, or JSON Lines (- for standard input)."""
-    import asyncio
-
-    from mixable.config import load_config
-    from mixable.sending.writing import write_instants
-    from mixable.transports import connect
-
     settings = load_config(config)
 
     async def write(instants: Any) -> int:
@@ -40,22 +40,14 @@ def send(config: Path, file: str, **options: Any) -> None:
 
 
 def _instants(config: Config, file: str, options: dict[str, Any]) -> Any:
-    from mixable.times import zone
-
     timezone = zone(config.timezone)
     if file == "-" or file.lower().endswith(_JSON_LINES):
-        from mixable.sending.json_lines import line_instants
-
         try:
             with click.open_file(file, "rb") as stream:
                 data = stream.read()
         except OSError as error:
             raise InputError(f"{file}: {error.strerror}") from None
         return line_instants(data, file, timezone)
-
-    from mixable.analysis.tables.read import read_table
-    from mixable.api import make_game
-    from mixable.sending.table_records import TableRecords
 
     vector = make_game(config.game).vector
     table = read_table(file, overridden(config.table, options), timezone, vector=vector)

@@ -3,15 +3,25 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import asyncio
 
 import click
 
 from mixable.cli.terminal import print_table, printable
 from mixable.errors import StateError
-
-if TYPE_CHECKING:
-    from mixable.learning.snapshot import SavedSeries
+lazy from mixable.config import load_config
+lazy from mixable.learning.saved import FORMAT_VERSION
+lazy from mixable.learning.snapshot import SavedSeries
+lazy from mixable.learning.values import check_name
+lazy from mixable.service.state.operations import (
+    Choice,
+    copy_state,
+    export_state,
+    import_state,
+    reset_state,
+)
+lazy from mixable.state_files import read_snapshot, write_snapshot
 
 _PATH = click.Path(path_type=Path)
 _COLUMNS = ("series", "targets", "experts", "rounds", "waiting")
@@ -35,9 +45,6 @@ def state() -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def inspect(file: Path, as_json: bool) -> None:
     """Describe a state file. For a deployment, see `mixable status`."""
-    from mixable.learning.saved import FORMAT_VERSION
-    from mixable.state_files import read_snapshot
-
     snapshot = read_snapshot(file)
     header = {"version": FORMAT_VERSION, **snapshot.recipe, "timezone": snapshot.timezone}
     series = [_describe(name, saved) for name, saved in snapshot.series.items()]
@@ -64,12 +71,6 @@ def _describe(name: str, saved: SavedSeries) -> dict[str, Any]:
 @_choosing
 def export(config: Path, file: Path, series: tuple[str, ...], matching: str | None) -> None:
     """Write a deployment's learners to FILE. The service can go on running."""
-    import asyncio
-
-    from mixable.config import load_config
-    from mixable.service.state.operations import Choice, export_state
-    from mixable.state_files import read_snapshot, write_snapshot
-
     settings = load_config(config)
     if file.exists():
         try:
@@ -97,13 +98,6 @@ def import_(
     replace: bool,
 ) -> None:
     """Start series from FILE, saved by a backtest, a Mixer or an export."""
-    import asyncio
-
-    from mixable.config import load_config
-    from mixable.learning.values import check_name
-    from mixable.service.state.operations import Choice, import_state
-    from mixable.state_files import read_snapshot
-
     settings, snapshot = load_config(config), read_snapshot(file)
     choice = Choice(frozenset(series), matching)
     snapshot.series = choice.of(snapshot.series)
@@ -123,11 +117,6 @@ def import_(
 @click.argument("new", type=_PATH)
 def copy(old: Path, new: Path) -> None:
     """Copy a stopped deployment's whole state to another, with any number of partitions."""
-    import asyncio
-
-    from mixable.config import load_config
-    from mixable.service.state.operations import copy_state
-
     source, destination = load_config(old), load_config(new)
     if (source.name, source.transport) == (destination.name, destination.transport):
         raise StateError(f"both configurations name the deployment {source.name!r}")
@@ -143,11 +132,6 @@ def reset(
     config: Path, series: tuple[str, ...], matching: str | None, erase: bool, dry_run: bool
 ) -> None:
     """Make series forget what they have learnt."""
-    import asyncio
-
-    from mixable.config import load_config
-    from mixable.service.state.operations import Choice, reset_state
-
     if not series and matching is None:
         raise click.UsageError("choose with --series or --matching; --matching '*' is all of them")
     choice = Choice(frozenset(series), matching)

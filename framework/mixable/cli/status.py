@@ -2,14 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+lazy import asyncio
 
 import click
 
 from mixable.cli.terminal import figure, print_table, printable
-
-if TYPE_CHECKING:
-    from mixable.service.monitoring.status import SeriesStatus, Status
+lazy from mixable.config import load_config
+lazy from mixable.service.monitoring.status import SeriesStatus, Status, read_status
 
 _EXPERTS = 20
 _REJECTED = 3
@@ -24,11 +23,6 @@ _REJECTED = 3
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every expert.")
 def status(config: Path, series: str, limit: int, as_json: bool) -> None:
     """Show lag, weights, scores and regret. The service need not be running."""
-    import asyncio
-
-    from mixable.config import load_config
-    from mixable.service.monitoring.status import read_status
-
     settings = load_config(config)
     found = asyncio.run(read_status(settings, series, limit))
     if as_json:

@@ -1,15 +1,13 @@
 """The command-line options of `backtest` and `send`, one for each key of `[table]`."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 import click
 import msgspec
 
 from mixable.analysis.tables.options import TableOptions
 from mixable.errors import ConfigError
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def table_options[Command: Callable[..., Any]](command: Command) -> Command:

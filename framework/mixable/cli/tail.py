@@ -2,8 +2,12 @@
 
 from contextlib import aclosing, suppress
 from pathlib import Path
+lazy import asyncio
 
 import click
+
+lazy from mixable.config import load_config
+lazy from mixable.transports import connect
 
 
 @click.command()
@@ -12,16 +16,11 @@ import click
 @click.option("--rejected", is_flag=True, help="Print the rejected records instead.")
 def tail(config: Path, until_idle: bool, rejected: bool) -> None:
     """Print the merged forecasts as JSON Lines, from the start."""
-    import asyncio
-
     with suppress(KeyboardInterrupt):
         asyncio.run(_print(config, "rejected" if rejected else "merged", follow=not until_idle))
 
 
 async def _print(config: Path, topic: str, follow: bool) -> None:
-    from mixable.config import load_config
-    from mixable.transports import connect
-
     async with (
         connect(load_config(config)) as transport,
         aclosing(transport.read(topic, follow=follow)) as batches,

@@ -7,6 +7,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import click
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.progress import Progress
+lazy from rich.table import Table
 
 from mixable.text import figure, printable
 
@@ -19,9 +23,6 @@ _QUIET_SECONDS = 5.0
 def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
     """Gives a function of (done, total). It draws a bar, or in a log writes a line now and then."""
     if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import Progress
-
         with Progress(console=Console(stderr=True), transient=True) as bar:
             task = bar.add_task(activity, total=None)
             yield lambda done, total: bar.update(task, completed=done, total=total)
@@ -39,10 +40,6 @@ def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, left: int = 1) -> None:
     """The first `left` columns are text, and the rest are figures."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, title in enumerate(header):
         table.add_column(title, justify="left" if place < left else "right", overflow="fold")

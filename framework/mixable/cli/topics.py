@@ -1,20 +1,19 @@
 """`mixable topics`."""
 
 from pathlib import Path
+lazy import asyncio
 
 import click
+
+lazy from mixable.config import load_config
+lazy from mixable.transports import connect
+lazy from mixable.transports.contract import TOPICS
 
 
 @click.command()
 @click.argument("config", type=click.Path(path_type=Path))
 def topics(config: Path) -> None:
     """Create the topics that are missing, check them all, and list them."""
-    import asyncio
-
-    from mixable.config import load_config
-    from mixable.transports import connect
-    from mixable.transports.contract import TOPICS
-
     settings = load_config(config)
 
     async def ensure() -> int:

@@ -152,7 +152,7 @@ def _method(name: str) -> Any:
             whole = _signature(self.this, name, arguments)
             signature = templates.signature(whole.return_type, *whole.args[1:], recvr=self.this)
             fits = not keywords and len(arguments) == len(signature.args)
-            convertible = map(self.context.can_convert, arguments, signature.args)
+            convertible = map(self.context.can_convert, arguments, signature.args, strict=True)
             return signature if fits and None not in convertible else None
 
     return Method

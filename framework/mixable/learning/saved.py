@@ -4,7 +4,7 @@ Arrays are little-endian float64 bytes.
 """
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -17,7 +17,6 @@ from mixable.learning.recipe import Program
 from mixable.learning.targets import Key, Kind
 
 FORMAT_VERSION = 1
-T = TypeVar("T")
 _FLOAT = np.dtype("<f8")
 
 

@@ -1,7 +1,6 @@
 """A backtest as one HTML page that needs nothing else, or as a notebook's cell."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +11,7 @@ from mixable.report.charts import CHARTS
 from mixable.report.pages import Card, card, render
 from mixable.report.series_view import SeriesView
 from mixable.text import figure
-
-if TYPE_CHECKING:
-    from mixable.analysis.result import BacktestResult
+lazy from mixable.analysis.result import BacktestResult
 
 _CHARTED_SERIES = 4
 

@@ -1,7 +1,7 @@
 """The charts of a backtest, by name and in the report's order."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,7 @@ from mixable.errors import ConfigError, InputError
 from mixable.report import in_total, over_time
 from mixable.report.canvas import Chart, Drawing, draw
 from mixable.report.series_view import SeriesView
-
-if TYPE_CHECKING:
-    from mixable.analysis.result import BacktestResult
+lazy from mixable.analysis.result import BacktestResult
 
 
 class Kind(NamedTuple):

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -17,10 +17,8 @@ from mixable.report.pages import Card, card, render
 from mixable.report.timeline import Timeline, draw_forecast, draw_weights, heaviest
 from mixable.text import NOTHING, figure
 from mixable.times import as_datetime, zone
-
-if TYPE_CHECKING:
-    from mixable.config import Config
-    from mixable.service.monitoring.status import History, PastRound, SeriesStatus, Status
+lazy from mixable.config import Config
+lazy from mixable.service.monitoring.status import History, PastRound, SeriesStatus, Status
 
 _CHARTED_TARGETS, _LISTED_ROUNDS, _LISTED_EXPERTS = 240, 48, 200
 _INSTANT = re.compile(r"^(\d{4}-\d\d-\d\d)T(\d\d:\d\d(?::\d\d)??)(?::00)?(?:\.\d+)?Z$")

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,9 +15,7 @@ from mixable.learning.learner import Learner
 from mixable.learning.regret import RegretReport, regret_report
 from mixable.report.canvas import colours
 from mixable.report.timeline import Timeline, heaviest
-
-if TYPE_CHECKING:
-    from mixable.analysis.result import BacktestResult
+lazy from mixable.analysis.result import BacktestResult
 
 _READINGS = 120
 

@@ -4,7 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from datetime import date
-from typing import Any, TypeVar
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -17,7 +17,6 @@ from mixable.rounds.messages import decode
 from mixable.sending.writing import Outgoing
 from mixable.times import Duration
 
-Result = TypeVar("Result")
 When = date | np.datetime64 | str
 
 

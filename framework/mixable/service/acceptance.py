@@ -3,13 +3,10 @@
 import fnmatch
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from mixable.errors import BadRecord
 from mixable.transports.settings import AcceptSettings
-
-if TYPE_CHECKING:
-    from mixable.rounds.messages import Message
+lazy from mixable.rounds.messages import Message
 
 
 class Acceptance:

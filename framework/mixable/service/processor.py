@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from operator import attrgetter
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -19,11 +18,10 @@ from mixable.service.rejects import dead_letter
 from mixable.times import NO_TIME, duration, zone
 from mixable.transports.contract import INPUTS, Entry, Record, Stored, Transaction
 from mixable.transports.routing import partition_of
-
-if TYPE_CHECKING:
-    from mixable.rounds.messages import Message
-    from mixable.rounds.partition import Partition
-    from mixable.sources.live_models import Models
+lazy from mixable.rounds.messages import Message
+lazy from mixable.rounds.partition import Partition
+lazy from mixable.sources.live_feeds import Feeds
+lazy from mixable.sources.live_models import Advisers, Models
 
 # Roughly what the objects around a payload take while it waits.
 _RECORD_OVERHEAD = 1000
@@ -51,9 +49,6 @@ class Processor:
         stored: Stored,
         models: Models | None = None,
     ) -> None:
-        from mixable.sources.live_feeds import Feeds
-        from mixable.sources.live_models import Advisers, Models
-
         self.rounds = rounds
         self._name = config.name
         self._number = number

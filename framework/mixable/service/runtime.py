@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mixable.config import Config
 from mixable.errors import MixableError
@@ -15,11 +15,11 @@ from mixable.service.task import PartitionTask
 from mixable.service.turns import Turns
 from mixable.transports import connect
 from mixable.transports.contract import Interrupted, Offsets, Transport
-
-if TYPE_CHECKING:
-    from mixable.rounds.partition import Partition
-    from mixable.sources.faults import Health
-    from mixable.sources.live_models import Models
+lazy from mixable.rounds.partition import Partition
+lazy from mixable.service.monitoring.server import Monitor
+lazy from mixable.sources.faults import Health
+lazy from mixable.sources.live import open_sources
+lazy from mixable.sources.live_models import Models
 
 _REPORT_SECONDS = 5.0
 # In a commit interval, while records are coming. Each waits for one probe to be found, and for
@@ -38,9 +38,6 @@ async def serve(
 
     `listening` is given the address of the HTTP server, as soon as there is one.
     """
-    from mixable.rounds.partition import Partition
-    from mixable.service.monitoring.server import Monitor
-    from mixable.sources.live import open_sources
 
     def new_rounds() -> Partition:
         return Partition(config.game, config.aggregator, config.rounds, config.timezone)

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from mixable.config import Config
 from mixable.errors import MixableError, StateError
@@ -16,10 +15,8 @@ from mixable.service.positions import Probe
 from mixable.service.processor import Bug, Processor
 from mixable.service.turns import LARGEST_SLICE, Turns, next_slice
 from mixable.transports.contract import Claim, Fenced, Fetched, Interrupted, Transaction, Transport
-
-if TYPE_CHECKING:
-    from mixable.rounds.partition import Partition
-    from mixable.sources.live_models import Models
+lazy from mixable.rounds.partition import Partition
+lazy from mixable.sources.live_models import Models
 
 _TRANSACTION_BYTES = 32 * 2**20
 # However large the state, encoding it takes at most about a quarter of the time.

@@ -7,9 +7,6 @@ computed for long, commits and heartbeats would time out and no work would ever 
 import asyncio
 import time
 from collections.abc import Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _TURN_SECONDS = 0.01
 _LONGEST_REST_SECONDS = 0.1
@@ -22,7 +19,7 @@ class Turns:
     def __init__(self) -> None:
         self._lock = asyncio.Lock()
 
-    async def take(self, work: Callable[[], T]) -> tuple[T, float]:
+    async def take[T](self, work: Callable[[], T]) -> tuple[T, float]:
         """The result of `work`, and the seconds it took."""
         async with self._lock:
             began = time.monotonic()

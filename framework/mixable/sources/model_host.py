@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -16,8 +16,6 @@ from mixable.limits import LARGEST_VALUE
 from mixable.sources.faults import Fault
 from mixable.sources.journal import Lesson, Question
 from mixable.sources.plain import pack_state, unpack_state
-
-Result = TypeVar("Result")
 
 
 class ModelHost:
@@ -75,7 +73,7 @@ class ModelHost:
             values[wild], confidence[wild] = np.nan, 0.0
         return answer, fault
 
-    def _run(self, work: Coroutine[Any, Any, Result]) -> Result:
+    def _run[Result](self, work: Coroutine[Any, Any, Result]) -> Result:
         try:
             asyncio.get_running_loop()
         except RuntimeError:

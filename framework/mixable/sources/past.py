@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import narwhals as nw
@@ -22,8 +22,6 @@ from mixable.sources.model_runner import ModelRunner
 from mixable.sources.past_feeds import Gathering
 from mixable.sources.past_models import Story, with_models
 from mixable.sources.settings import FeedSettings, ModelSettings, SourceSettings, read_sources
-
-Settings = TypeVar("Settings", bound=SourceSettings)
 
 
 def table_of_feeds(specs: Sequence[Any], timezone: ZoneInfo) -> tuple[Table, Story]:

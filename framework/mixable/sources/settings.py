@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -53,9 +53,6 @@ class FeedSettings(SourceSettings, frozen=True, kw_only=True):
         super().__post_init__()
         if self.every is not None and not duration(self.every, "every"):
             raise ConfigError("every: it must be above 0")
-
-
-Settings = TypeVar("Settings", bound=SourceSettings)
 
 
 def read_sources[Settings: SourceSettings](

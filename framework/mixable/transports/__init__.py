@@ -2,13 +2,12 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
 
 from mixable.errors import ConfigError
 from mixable.transports.contract import Transport
-
-if TYPE_CHECKING:
-    from mixable.config import Config
+lazy from mixable.config import Config
+lazy from mixable.transports.kafka.transport import KafkaTransport
+lazy from mixable.transports.sqlite.transport import SqliteTransport
 
 
 @asynccontextmanager
@@ -18,12 +17,8 @@ async def connect(config: Config) -> AsyncIterator[Transport]:
         raise ConfigError("name is missing; the topics are named after it")
     transport: Transport
     if config.transport.startswith("kafka://"):
-        from mixable.transports.kafka.transport import KafkaTransport
-
         transport = KafkaTransport(config)
     else:
-        from mixable.transports.sqlite.transport import SqliteTransport
-
         transport = SqliteTransport(config)
     try:
         yield transport

@@ -12,6 +12,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+lazy import fcntl
 
 import platformdirs
 
@@ -30,8 +31,6 @@ def member_name(deployment: str) -> Iterator[str]:
 
 @contextmanager
 def _first_free_slot(deployment: str, fresh: str) -> Iterator[str]:
-    import fcntl
-
     directory = platformdirs.user_cache_path("mixable") / "members"
     directory.mkdir(parents=True, exist_ok=True)
     # The host name keeps apart machines that share this directory or were cloned with it.

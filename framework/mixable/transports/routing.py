@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
+lazy from aiokafka.partitioner import murmur2
+
 from mixable.errors import ConfigError, InputError
 from mixable.limits import RECORD_BYTES
 from mixable.transports.contract import INPUTS, Entry, TransportError
@@ -16,8 +18,6 @@ def partition_of(series: str, partitions: int) -> int:
 
 @lru_cache(maxsize=2**18)
 def _murmur2(series: str) -> int:
-    from aiokafka.partitioner import murmur2
-
     return int(murmur2(series.encode())) & 0x7FFFFFFF
 
 

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 from urllib.parse import quote_plus
 
 import httpx
@@ -14,8 +14,6 @@ from mixable.times import DAY, HOUR, MINUTE, SECOND, Duration, duration
 from mixable_electricity.feed import Unavailable, now
 from mixable_electricity.files.feed import GridFile
 from mixable_electricity.readings import Reading
-
-Body = TypeVar("Body")
 
 TIMEOUT_SECONDS = 60
 _LARGEST_ANSWER = 2**26
@@ -73,7 +71,7 @@ class GridApi(GridFile, kw_only=True):
         time.sleep(max(self._asked + self.pace_seconds - time.monotonic(), 0))
         self._asked = time.monotonic()
 
-    def get(self, url: str, query: Mapping[str, Any], kind: type[Body]) -> Body:
+    def get[Body](self, url: str, query: Mapping[str, Any], kind: type[Body]) -> Body:
         """The JSON answer to one request."""
         self.wait_turn()
         body = bytearray()

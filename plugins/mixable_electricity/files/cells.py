@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from mixable.api import tables
 from mixable.times import instant
 from mixable_electricity.readings import Quantity, Reading
 
-Parsed = TypeVar("Parsed")
 # A row's start and length, or None for a row that stands for no time at all.
 Interval = tuple[int, int] | None
 

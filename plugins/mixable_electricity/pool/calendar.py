@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from functools import lru_cache
 
 import numpy as np
+lazy import holidays
 
 from mixable.api import ConfigError
 from mixable_electricity.pool.history import Floats, Integers
@@ -50,8 +51,6 @@ def public_holidays(region: str | None, year: int) -> tuple[int, ...]:
     """`region` is an ISO 3166 code, such as "FR" or "US-TX"."""
     if region is None:
         return ()
-    import holidays
-
     country, _, part = region.upper().partition("-")
     try:
         found = holidays.country_holidays(country, subdiv=part or None, years=year)

@@ -56,7 +56,7 @@ def specialists(inputs: Inputs, ramps: Ramps) -> Iterator[tuple[str, Normal, Flo
     design = Design(inputs.outcome - base, columns)
     hours, always = np.arange(inputs.day) / inputs.hour, np.ones(inputs.day)
     # Narrower ramps change when a specialist speaks, and not what it has learnt.
-    learnt = Ramps(*map(max, ramps, Ramps()))
+    learnt = Ramps(*map(max, ramps, Ramps(), strict=True))
 
     def forecast(sums: tuple[Floats, Floats], slots: Floats) -> Normal:
         products, count = (np.tensordot(slots[None], part, 1) for part in sums)

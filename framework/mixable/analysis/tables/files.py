@@ -14,6 +14,9 @@ from typing import IO, Any
 
 import numpy as np
 import polars as pl
+lazy import openpyxl
+lazy from bs4.dammit import UnicodeDammit
+lazy from xopen import xopen
 
 from mixable.analysis.tables.grids import (
     HEAD_ROWS,
@@ -59,8 +62,6 @@ def _blamed(problem: str) -> Iterator[None]:
 
 
 def _unpacked(path: Path) -> bytes:
-    from xopen import xopen
-
     if path.suffix.lower() != ".zip":
         with xopen(path, "rb", threads=0) as stream:
             return _limited(path, stream)
@@ -103,8 +104,6 @@ def _decoded(path: Path, data: bytes, reading: Reading) -> str:
     if b"\0" not in data[:80]:
         with suppress(UnicodeError):
             return data.decode("utf-8-sig")
-    from bs4.dammit import UnicodeDammit
-
     # It goes by a byte-order mark, then tries these in turn. Detectors that weigh up the text
     # instead take short UTF-8 files of numbers for Windows ones.
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
@@ -175,8 +174,6 @@ def _occurrences(data: bytes, character: str) -> int:
 
 
 def _workbook(origin: str, data: bytes, marks: Sequence[str], reading: Reading) -> Sheet:
-    import openpyxl
-
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         _check_size(origin, sum(member.file_size for member in archive.infolist()))
     # It warns of styles and extensions that it drops, none of which hold values.

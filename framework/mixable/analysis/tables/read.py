@@ -1,6 +1,6 @@
 """Read any file or data frame as a Table."""
 
-from typing import Any, TypeVar
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import narwhals as nw
@@ -30,8 +30,6 @@ from mixable.analysis.tables.timing import Timing, read_timing
 from mixable.analysis.tables.values import Rounds, feature_columns, per_round, single_numbers
 from mixable.analysis.tables.wide import wide_layout
 from mixable.errors import InputError
-
-Array = TypeVar("Array", Floats, Integers)
 
 
 def read_table(

@@ -5,6 +5,8 @@ from datetime import date, datetime
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
+lazy from dateutil.parser import parse
+
 from mixable.times import DAY, HOUR, MINUTE, SECOND
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -62,8 +64,6 @@ def _numeric_day(parts: tuple[str, ...], order: str) -> date:
 
 @lru_cache(maxsize=4096)
 def _worded_day(text: str) -> date:
-    from dateutil.parser import parse
-
     if re.fullmatch(r"\d{8}", text):
         return date.fromisoformat(text)
     if len(text) > 40 or not re.search(r"[^\W\d]{3}", text):

@@ -8,6 +8,9 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import polars as pl
+lazy from openpyxl import Workbook
+lazy from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+lazy from xopen import xopen
 
 from mixable.analysis.tables.frames import read_frame
 from mixable.analysis.tables.hubverse import MODEL, TYPE, TYPE_ID, VALUE
@@ -124,8 +127,6 @@ def _flat(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _write_text(table: pl.DataFrame, path: Path, separator: str) -> None:
-    from xopen import xopen
-
     header = _inert(pl.Series(table.columns)).to_list()
     texts = [_inert(table[name]) for name, kind in table.schema.items() if kind == pl.String]
     table = table.with_columns(texts).rename(dict(zip(table.columns, header, strict=True)))
@@ -142,9 +143,6 @@ def _inert(text: pl.Series) -> pl.Series:
 
 
 def _write_workbook(table: pl.DataFrame, path: Path) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
-
     if len(table) >= _SHEET_ROWS:
         raise InputError(f"{len(table):,} rows do not fit in a workbook; write CSV or Parquet")
     # A workbook has no time zones, NaN or infinity.

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 from importlib.metadata import version
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from prometheus_client import Metric, ProcessCollector, generate_latest
 
@@ -17,10 +16,8 @@ from mixable.rounds.series import Series
 from mixable.service.monitoring.series import latest_ticket, silent_experts
 from mixable.service.monitoring.tally import MISSED_GATES, Tally
 from mixable.service.rejects import REASONS
-
-if TYPE_CHECKING:
-    from mixable.service.runtime import Service
-    from mixable.service.task import PartitionTask
+lazy from mixable.service.runtime import Service
+lazy from mixable.service.task import PartitionTask
 
 # Producers choose the names of series and experts, so only so many become labels.
 MOST_SERIES = 50

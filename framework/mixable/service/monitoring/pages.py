@@ -5,13 +5,13 @@ import json
 import math
 import time
 from collections.abc import Awaitable, Callable
-from types import ModuleType
 
 from aiohttp import web
 
 from mixable.config import Config
 from mixable.errors import MixableError
 from mixable.service.monitoring.status import read_history, read_status
+lazy from mixable.report import dashboard
 
 _FRESH_SECONDS = 1.0
 # Each answer reads the state from the log. In the long run that gets a third of the time at most.
@@ -82,17 +82,11 @@ class Pages:
 
     async def _overview(self, query: str) -> Answer:
         status = await read_status(self._config, query)
-        page = await asyncio.to_thread(lambda: _dashboard().overview_page(status, query))
+        # The first use loads matplotlib, which takes seconds, so that too is in the thread.
+        page = await asyncio.to_thread(lambda: dashboard.overview_page(status, query))
         return 200, "text/html", page
 
     async def _series(self, name: str) -> Answer:
         history = await read_history(self._config, name)
-        page = await asyncio.to_thread(lambda: _dashboard().series_page(history, self._config))
+        page = await asyncio.to_thread(lambda: dashboard.series_page(history, self._config))
         return 200 if history.series else 404, "text/html", page
-
-
-def _dashboard() -> ModuleType:
-    # Loading matplotlib takes seconds, so it too is kept off the event loop.
-    from mixable.report import dashboard
-
-    return dashboard

@@ -5,10 +5,10 @@ import ipaddress
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+lazy from aiohttp.typedefs import Handler
 
 from mixable.config import Config
 from mixable.errors import ConfigError
@@ -16,11 +16,7 @@ from mixable.logs import log
 from mixable.service.monitoring.metrics import render_metrics
 from mixable.service.monitoring.pages import Pages
 from mixable.transports.settings import HttpSettings
-
-if TYPE_CHECKING:
-    from aiohttp.typedefs import Handler
-
-    from mixable.service.runtime import Service
+lazy from mixable.service.runtime import Service
 
 USUAL_PORT = 9464
 _PORTS_TRIED = 300

@@ -4,7 +4,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from fnmatch import fnmatchcase
-from typing import TypeVar
 
 import msgspec
 
@@ -27,8 +26,6 @@ from mixable.times import zone
 from mixable.transports import connect
 from mixable.transports.routing import partition_of
 
-T = TypeVar("T")
-
 
 class Choice(msgspec.Struct, frozen=True):
     """Series by name, and by wildcard. With neither, all of them."""
@@ -36,7 +33,7 @@ class Choice(msgspec.Struct, frozen=True):
     names: frozenset[str] = frozenset()
     pattern: str | None = None
 
-    def of(self, series: Mapping[str, T]) -> dict[str, T]:
+    def of[T](self, series: Mapping[str, T]) -> dict[str, T]:
         return {name: value for name, value in series.items() if self._covers(name)}
 
     def require(self, found: Collection[str], place: str) -> None:

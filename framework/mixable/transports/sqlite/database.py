@@ -6,11 +6,8 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 from mixable.transports.contract import Interrupted, TransportError
-
-T = TypeVar("T")
 
 _APPLICATION_ID = int.from_bytes(b"mixa", "big")
 _VERSION = 1
@@ -41,11 +38,11 @@ class Database:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="sqlite")
         self._connection: sqlite3.Connection | None = None
 
-    async def read(self, job: Callable[[sqlite3.Connection], T]) -> T:
+    async def read[T](self, job: Callable[[sqlite3.Connection], T]) -> T:
         """Run `job` on one snapshot."""
         return await asyncio.wrap_future(self._thread.submit(self._run, "BEGIN", job))
 
-    async def write(self, job: Callable[[sqlite3.Connection], T]) -> T:
+    async def write[T](self, job: Callable[[sqlite3.Connection], T]) -> T:
         """Run `job` as the only writer. What it wrote is on disk when this returns."""
         return await asyncio.wrap_future(self._thread.submit(self._run, "BEGIN IMMEDIATE", job))
 
@@ -59,7 +56,7 @@ class Database:
             self._connection.close()
             self._connection = None
 
-    def _run(self, begin: str, job: Callable[[sqlite3.Connection], T]) -> T:
+    def _run[T](self, begin: str, job: Callable[[sqlite3.Connection], T]) -> T:
         try:
             self._connection = self._connection or self._open()
             with self._connection as connection:
