@@ -114,6 +114,7 @@ def test_a_bad_record_is_refused_with_its_whole_batch(deployment, producer):
 
 
 @on_sqlite
+@pytest.mark.filterwarnings("ignore:.*use of fork")
 def test_no_record_is_taken_that_could_never_be_sent(producer):
     with producer.batch() as batch:
         pass

@@ -24,7 +24,7 @@ def read_days(path):
     table = pl.read_csv(path, infer_schema=False).rename(str.lower)
     date = pl.col("date" if "date" in table.columns else "time").str.head(10).str.to_date()
     days = table.group_by(date.alias("ds")).agg(
-        pl.col("demand", "temperature").cast(pl.Float64).mean(),
+        pl.col("demand", "temperature").cast(pl.Float64).mean().round(3),
         holiday=pl.col("holiday").str.to_lowercase().is_in(["true", "1"]).any(),
     )
     working = (pl.col("ds").dt.weekday() <= 5) & ~pl.col("holiday")
@@ -41,7 +41,8 @@ def specialist(days, low, high, window):
         past = inside[(day - window <= inside) & (inside < day)]
         if len(past) >= LEAST_DAYS:
             forecasts[day] = features[day] @ np.linalg.lstsq(features[past], demand[past])[0]
-    return forecasts
+    # To whole megawatts, so that no result hangs on the last bits of a solver.
+    return forecasts.round()
 
 
 def main():

@@ -36,7 +36,7 @@ class Calendar:
             day for year in range(years[0], years[-1] + 1) for day in public_holidays(region, year)
         ]
         off = np.isin(days, holidays)
-        shifted = dates + 8
+        shifted = dates + np.timedelta64(8, "D")
         year_end = (shifted - shifted.astype("datetime64[Y]")).astype(np.int64) < 10
         return cls(
             (days + 3) % 7,

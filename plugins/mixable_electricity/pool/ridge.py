@@ -36,10 +36,16 @@ class Design:
 
     def sums(self, weights: Floats) -> tuple[Floats, Floats]:
         """For each slot, the weighted sums of products and the total weight of the days."""
-        days = np.flatnonzero(weights)
-        rows, weights = self.rows.take(days, axis=2), self.known[:, days] * weights[days]
-        rows *= np.sqrt(weights)[:, None, :]
-        return rows @ rows.swapaxes(1, 2), weights.sum(axis=1)
+        weights = self.known * weights
+        # The runs of days that have weight, each as where it starts and where it ends.
+        runs = np.flatnonzero(np.diff(weights.any(axis=0), prepend=False, append=False))
+        sums = np.zeros((len(self.rows), *[self.rows.shape[1]] * 2))
+        # A slot at a time, which stays in the cache.
+        for rows, roots, total in zip(self.rows, np.sqrt(weights), sums, strict=True):
+            for start, end in runs.reshape(-1, 2).tolist():
+                weighted = rows[:, start:end] * roots[start:end]
+                total += weighted @ weighted.T
+        return sums, weights.sum(axis=1)
 
 
 def fitted(sums: Floats, count: Floats, at: Floats, least: float) -> Normal:

@@ -27,9 +27,9 @@ CRPS = {"name": "crps", "grid": list(range(1500, 6001, 50))}
 SHARP = {"season_ramp": 0, "hour_ramp": 0}
 
 
-def backtest(name, gate="24:00", pool=(), **options):
+def backtest(name, gate="24:00", pool=(), path=None, **options):
     grid = GRIDS[name]
-    path = public_data(f"series/{grid.file}.csv.gz")
+    path = path or public_data(f"series/{grid.file}.csv.gz")
     feed = {"name": "grid-file", "path": str(path), "time_marks": grid.time_marks, "gate": gate}
     model = {"name": "demand", "holidays": grid.holidays, **dict(pool)}
     return mixable.backtest(feeds=[feed], models=[model], timezone=grid.timezone, **options)
@@ -53,9 +53,9 @@ def coverage(result):
     return rows["y"].is_between(rows["mixable-lo-90"], rows["mixable-hi-90"]).mean()
 
 
-def specialists(ramps=(), aggregator="aa"):
+def specialists(ramps=(), aggregator="aa", path=None):
     pool = {"families": ["specialists"], **dict(ramps)}
-    return backtest("GEFCom2014", pool=pool, game=CRPS, aggregator=aggregator)
+    return backtest("GEFCom2014", pool=pool, path=path, game=CRPS, aggregator=aggregator)
 
 
 def mean_crps(result):

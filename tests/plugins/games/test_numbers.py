@@ -85,7 +85,7 @@ def test_pinball_matches_scoringrules_and_sorting_never_raises_it(rng):
     levels = np.sort(rng.uniform(0.01, 0.99, rng.integers(1, 40)))
     game = bound({"name": "pinball", "levels": levels})
     given, outcome = rng.normal(size=len(levels)), rng.normal()
-    scores = scoringrules.quantile_score(outcome, given, levels, backend="numpy")
+    scores = scoringrules.quantile_score(outcome, given, levels)
     assert loss(game, given, outcome) == pytest.approx(scores.mean())
     prepared = given.copy()
     game.prepare(prepared)
@@ -154,7 +154,7 @@ def test_a_table_for_another_grid_is_refused():
 def test_crps_matches_scoringrules_within_the_grid_and_beyond(rng):
     members, outcome = rng.choice(np.array(GRID), 7), rng.uniform(-6, 6)
     cdf = [(members <= edge).mean() for edge in GRID[:-1]]
-    expected = scoringrules.crps_ensemble(outcome, members, estimator="nrg", backend="numpy")
+    expected = scoringrules.crps_ensemble(outcome, members, estimator="nrg")
     assert loss(bound(CRPS), cdf, outcome) == pytest.approx(expected)
 
 

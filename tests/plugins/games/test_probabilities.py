@@ -21,8 +21,8 @@ quick = settings(max_examples=30)
 
 @pytest.mark.parametrize("outcome", [0, 1])
 def test_the_binary_losses_match_scoringrules(outcome):
-    brier = scoringrules.brier_score(outcome, 0.3, backend="numpy")
-    log = scoringrules.log_score(outcome, 0.3, backend="numpy")
+    brier = scoringrules.brier_score(outcome, 0.3)
+    log = scoringrules.log_score(outcome, 0.3)
     assert loss(bound("square"), 0.3, outcome) == pytest.approx(brier)
     assert loss(bound("brier", 2), [0.7, 0.3], np.eye(2)[outcome]) == pytest.approx(2 * brier)
     assert loss(bound("log"), 0.3, outcome) == pytest.approx(log)
