@@ -17,6 +17,7 @@ from numba.extending import intrinsic, lower_builtin, overload, register_jitable
 from mixable.api.component import Component
 from mixable.api.fields import NOTES, STATE
 from mixable.api.marks import HELPERS, KERNELS
+from mixable.compiler.inlined import Inlined
 from mixable.compiler.slots import INTERFACES, compiled_class, contract, interface_of, slots
 from mixable.compiler.sources import digest
 from mixable.compiler.views import Pointers, View, Views, field_type, numba_type, view_of
@@ -29,7 +30,7 @@ _MEMORIES = {"with_state": STATE, "with_notes": NOTES}
 
 @cache
 def _register(helper: Callable[..., Any]) -> None:
-    register_jitable(error_model="numpy", forceinline=True)(helper)
+    register_jitable(pipeline_class=Inlined, **_INNER)(helper)
 
 
 def _jit(function: Any, name: str, *, cached: bool, **options: Any) -> Any:
@@ -101,7 +102,13 @@ def _contract_kernel(kind: type[Component], name: str) -> Any:
 
 @cache
 def _private_kernel(kind: type[Component], name: str) -> Any:
-    return _jit(getattr(kind, name), f"{view_of(kind).name}.{name}", cached=False, **_INNER)
+    return _jit(
+        getattr(kind, name),
+        f"{view_of(kind).name}.{name}",
+        cached=False,
+        pipeline_class=Inlined,
+        **_INNER,
+    )
 
 
 def _signature(view: View, name: str, arguments: tuple[Any, ...]) -> Any:

@@ -12,6 +12,7 @@ from mixable.api.marks import SOURCES, note_source
 _MACHINERY = {
     "mixable.api.component",
     "mixable.compiler.calls",
+    "mixable.compiler.inlined",
     "mixable.compiler.slots",
     "mixable.compiler.views",
 }
