@@ -84,8 +84,11 @@ class Mixer:
 
     def _round(self, target: Any, cutoff: Any, pack: int, discount: float) -> Round:
         book = self._book
-        kind, key = self._identify(target)
-        round_ = Round(kind, key, None, key if kind == "time" else 0, 0, pack, discount)  # type: ignore[arg-type]
+        kind: Kind = "integer"
+        if type(key := target) is not int or abs(key) > LARGEST_INTEGER_ID:
+            kind, key = identify(target, book.timezone)
+        book.check_target(kind, key)
+        round_ = Round(kind, key, None, key if kind == "time" else 0, 0, pack, discount)
         if cutoff is not None:
             cutoff_kind, round_.cutoff = identify_cutoff(cutoff, kind, book.timezone)
             round_.made = round_.cutoff
@@ -95,15 +98,6 @@ class Mixer:
                 f"discount: {discount!r} needs a rule that discounts, and to be in (0, 1]"
             )
         return round_
-
-    def _identify(self, target: Any) -> tuple[Kind, Key]:
-        book = self._book
-        if type(target) is int and abs(target) <= LARGEST_INTEGER_ID:
-            kind: Kind = "integer"
-        else:
-            kind, target = identify(target, book.timezone)
-        book.check_target(kind, target)
-        return kind, target
 
     def _predict(self, forecasts: Forecasts, confidence: Confidence | None, round_: Round) -> Any:
         book = self._book
@@ -118,7 +112,10 @@ class Mixer:
                 round_.made if proven else min(round_.made, self._latest_outcome + book.lifetime)
             )
         try:
-            return self._issue(forecasts, confidence, round_)
+            known = round_.target in book.targets
+            ticket = self._standing(forecasts, confidence, round_) if known else None
+            ticket = ticket or book.predict(forecasts, confidence, round_)
+            return book.learner.forecast(ticket.slot) if ticket and book.learner else None
         except InputError:
             # Functions are rare, and looking for them in every round would be slow.
             if not any(map(callable, forecasts.values())):
@@ -139,26 +136,27 @@ class Mixer:
             forecasts,
             lambda tried: book.try_out(tried, confidence, round_),
         )
-        merged = self._issue(answers, confidence, round_)
+        merged = self._predict(answers, confidence, round_)
         if book.learner and not solved:
             book.learner.engine().unsolved += 1
         return merged
 
-    def _issue(self, forecasts: Forecasts, confidence: Confidence | None, round_: Round) -> Any:
-        book = self._book
-        if entry := book.targets.get(round_.target):
-            ticket = entry.ticket(round_.cutoff)
-            if self._repeats(ticket, forecasts, confidence) and ticket and book.learner:
-                return book.learner.forecast(ticket.slot)
-            if entry.reported:
-                target = spelling(round_.kind, round_.target)
-                raise InputError(
-                    f"target {target!r} has had its outcome, so it is too late to forecast"
-                )
-            if ticket:
-                book.cancel(ticket)
-        ticket = book.predict(forecasts, confidence, round_)
-        return book.learner.forecast(ticket.slot) if ticket and book.learner else None
+    def _standing(
+        self, forecasts: Forecasts, confidence: Confidence | None, round_: Round
+    ) -> Ticket | None:
+        """The round's ticket if it has these forecasts. One with others is cancelled."""
+        entry = self._book.targets[round_.target]
+        ticket = entry.ticket(round_.cutoff)
+        if self._repeats(ticket, forecasts, confidence):
+            return ticket
+        if entry.reported:
+            target = spelling(round_.kind, round_.target)
+            raise InputError(
+                f"target {target!r} has had its outcome, so it is too late to forecast"
+            )
+        if ticket:
+            self._book.cancel(ticket)
+        return None
 
     def _repeats(
         self, ticket: Ticket | None, forecasts: Forecasts, confidence: Confidence | None
@@ -199,7 +197,8 @@ class Mixer:
         book = self._book
         if type(target) is int and book.kind == "integer" and target in book.targets:
             return "integer", target
-        kind, key = self._identify(target)
+        kind, key = identify(target, book.timezone)
+        book.check_target(kind, key)
         if key not in book.targets:
             raise InputError(f"target {target!r} was never predicted, or has expired")
         return kind, key

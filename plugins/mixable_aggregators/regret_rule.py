@@ -130,7 +130,8 @@ class RegretRule(Aggregator):
         instant = self.instant
         summable = True
         for i in range(len(instant)):
-            instant[i] = advice.confidence[i] * instant[i] if advice.confidence[i] > 0.0 else 0.0
+            weighed = advice.confidence[i] * instant[i]
+            instant[i] = weighed if advice.confidence[i] > 0.0 else 0.0
             summable &= abs(instant[i]) < 1e140
         return summable
 

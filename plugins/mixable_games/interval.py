@@ -33,8 +33,7 @@ class IntervalGame(Game):
 
     @kernel
     def prepare(self, forecast: Vector) -> None:
-        if self.low > -math.inf or self.high < math.inf:
-            forecast[0] = min(max(forecast[0], self.low), self.high)
+        forecast[0] = min(max(forecast[0], self.low), self.high)
 
     @kernel
     def covers(self, outcome: Vector) -> bool:

@@ -39,6 +39,8 @@ class Game(Component):
 
     # Whether every outcome is one of the two ends of `forecast_range`.
     binary_outcomes = Constant(bool, False)
+    # Whether `admit` would neither change nor refuse any forecast, and so need not be called.
+    takes_as_given = Constant(bool, False)
 
     nudged = Scratch("width")
     # How many forecasts the last `admit` had to repair.

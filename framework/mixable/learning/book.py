@@ -126,7 +126,9 @@ class Book:
         self, forecasts: Forecasts, confidence: Confidence | None, round_: Round
     ) -> Ticket | None:
         """Issue a round, unless nobody is awake. Bad advice raises, and changes nothing."""
-        learner = self._lay(forecasts, confidence)
+        learner = self.learner
+        if learner is None or not learner.program.desk.lay(forecasts, confidence):
+            learner = self._lay_with_care(forecasts, confidence)
         if learner is None or not self._issue(learner, round_):
             checked(self.game, forecasts, confidence)
             self._record_blank(round_)
@@ -138,13 +140,14 @@ class Book:
         ticket = Ticket(expires, self.issued, round_.target, round_.cutoff, slot)
         self.file(ticket)
         self.issued += 1
-        if old := self.tickets.get(ticket.serial - self.recipe.retention.later_rounds(timed)):
+        old = self.tickets.get(ticket.serial - self.recipe.retention.later_rounds(timed))
+        if old is not None:
             self._expire_ticket(old, round_.made)
         return ticket
 
     def try_out(self, forecasts: Forecasts, confidence: Confidence | None, round_: Round) -> Any:
         """The forecast that `predict` would issue."""
-        learner = self._lay(*checked(self.game, forecasts, confidence))
+        learner = self._lay_with_care(forecasts, confidence)
         if learner is None:
             return None
         account, copies = learner.account.copy(), learner.copies.copy()
@@ -152,16 +155,15 @@ class Book:
         learner.account, learner.copies = account, copies
         return learner.forecast(learner.free_slots[-1]) if issued else None
 
-    def _lay(self, forecasts: Forecasts, confidence: Confidence | None) -> Learner | None:
-        learner = self.learner
-        if learner is None or not learner.program.desk.lay(forecasts, confidence):
-            forecasts, confidence = checked(self.game, forecasts, confidence)
-            if not forecasts:
-                return None
-            if not (learner and forecasts.keys() <= learner.program.rows.keys()):
-                self.check_room(forecasts)
-            learner = self.learner_for(forecasts, np.size(next(iter(forecasts.values()))))
-            learner.program.desk.lay(forecasts, confidence)
+    def _lay_with_care(self, forecasts: Forecasts, confidence: Confidence | None) -> Learner | None:
+        """Check each value, and make room for newcomers. None if nobody is awake."""
+        forecasts, confidence = checked(self.game, forecasts, confidence)
+        if not forecasts:
+            return None
+        if not (self.learner and forecasts.keys() <= self.learner.program.rows.keys()):
+            self.check_room(forecasts)
+        learner = self.learner_for(forecasts, np.size(next(iter(forecasts.values()))))
+        learner.program.desk.lay(forecasts, confidence)
         return learner
 
     def _issue(self, learner: Learner, round_: Round) -> bool:
@@ -277,8 +279,8 @@ class Book:
             )
         learner.free_slots.append(ticket.slot)
         del self.tickets[ticket.serial]
-        place = entry.tickets.index(ticket)
-        entry.tickets = entry.tickets[:place] + entry.tickets[place + 1 :]
+        others = entry.tickets if len(entry.tickets) > 1 else ()
+        entry.tickets = others and tuple(other for other in others if other is not ticket)
         return entry
 
     def _expire_ticket(self, ticket: Ticket, now: int) -> None:

@@ -118,7 +118,9 @@ class Engine(Component):
                     forecasts[i, k] = values[i, k]
                 elif awake[i] > 0.0 or np.isnan(values[i, 0]) > np.isnan(values[i, k]):
                     return i
-        result = self.game.admit(forecasts, awake) if given else NOBODY_AWAKE
+        if not given:
+            return NOBODY_AWAKE
+        result = LOADED if self.game.takes_as_given else self.game.admit(forecasts, awake)
         return self._set_shadows_aside() if result == LOADED and len(self.shadows) else result
 
     @kernel
@@ -181,8 +183,8 @@ class Engine(Component):
         patience = self.retire if self.timed else self.retire_rounds
         last_awake, moves = roster.last_awake, 0
         for i in range(len(last_awake)):
-            heard = (self.confidence[i] > 0.0) | (last_awake[i] == np.inf)
-            last_awake[i] = now if heard else last_awake[i]
+            last = last_awake[i]
+            last_awake[i] = now if (self.confidence[i] > 0.0) | (last == np.inf) else last
             moves += self._must_move(i, now, patience)
         for i in range(len(last_awake) if moves else 0):
             if not self._must_move(i, now, patience):

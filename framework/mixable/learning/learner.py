@@ -39,9 +39,10 @@ class Learner:
         return [(copy.rule, copy.joined) for copy in copies]
 
     def forecast(self, slot: int) -> float | list[float]:
-        if self.program.game.vector:
-            return list(self.tickets[slot, self.program.forecast].tolist())
-        return self.tickets.item(slot, self.program.forecast.start)
+        program = self.program
+        if program.vector:
+            return list(self.tickets[slot, program.forecast].tolist())
+        return self.tickets.item(slot, program.forecast.start)
 
     def add_copies(self) -> None:
         more = np.tile(self.program.copy.start, (len(self.copies) // 2 + 1, 1))
@@ -49,8 +50,11 @@ class Learner:
 
     def add_slots(self, at_least: int = 1) -> None:
         known = len(self.tickets)
-        more = np.zeros((known // 8 + at_least, self.tickets.shape[1]))
-        self.tickets = np.concatenate([self.tickets, more])
+        # Few to spare for each of many small series. A large array's spare pages stay unused.
+        more = known // (8 if known < 1024 else 1) + at_least
+        tickets = np.zeros((known + more, self.tickets.shape[1]))
+        tickets[:known] = self.tickets
+        self.tickets = tickets
         self.free_slots += reversed(range(known, len(self.tickets)))
 
     def enrol(self, name: str, prior: float) -> None:

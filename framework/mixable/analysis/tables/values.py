@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
+import polars as pl
 
 from mixable.analysis.tables.repeats import agreed_rows
 from mixable.analysis.tables.sheet import Reading, Sheet, listing, split_commas
@@ -86,10 +88,15 @@ def empty_block(origin: str, rounds: int, experts: Sequence[str], width: int) ->
 
 def fill_side_by_side(block: Floats, parts: Sequence[Floats]) -> None:
     """Each part is [rounds, any]. Written whole, every part would pass through all the block."""
-    for start in range(0, len(block), _CACHED_ROUNDS):
+
+    def fill(start: int) -> None:
         rows = slice(start, start + _CACHED_ROUNDS)
         columns = np.concatenate([part[rows].T for part in parts] or [np.empty(0)])
         block[rows] = columns.T.reshape(block[rows].shape)
+
+    starts = range(0, len(block), _CACHED_ROUNDS)
+    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+        list(threads.map(fill, starts) if len(starts) > 1 else map(fill, starts))
 
 
 def per_round(sheet: Sheet, rounds: Rounds, values: Floats, what: str, reading: Reading) -> Floats:
