@@ -1,11 +1,12 @@
 # /// script
+# requires-python = "==3.14.*"
 # dependencies = ["quixstreams==3.28.*"]
 # ///
 """ML-Poly as a Quix Streams application, exactly once: uv run quix_merge.py SERVERS NAME
 
-It has an environment of its own because it pins confluent-kafka. Its job is the lighter one: it
-reads forecasts and outcomes from one topic, already in order, checks nothing, keeps no scores and
-forgets a round once it is settled.
+It has an environment of its own because it pins confluent-kafka, and its RocksDB has no build for
+Python 3.15. Its job is the lighter one: it reads forecasts and outcomes from one topic, already in
+order, checks nothing, keeps no scores and forgets a round once it is settled.
 """
 
 import os
