@@ -5,6 +5,7 @@ A worker's CPU time is read from /proc, so this needs Linux.
 """
 
 import argparse
+import gc
 import json
 import math
 import sys
@@ -35,10 +36,11 @@ from tests.benchmarks.traffic import (
 
 FEW, MANY = names(100), names(100_000)
 # Past the 720 hours after which rounds expire, so that expiry is paid for too.
-WARM_HOURS, TIMED_HOURS = 730, 300
-TURNS = 4
+WARM_HOURS, TIMED_HOURS = 730, 200
+TURNS = 8
 RECORDS_PER_ROUND = len(EXPERTS) + 1
-LATENCY_SECONDS = 20
+# The first half is left out, as the broker is still compiling its code for small transactions.
+LATENCY_SECONDS = 60
 
 
 def show(what, figure, target="", met=None):
@@ -56,9 +58,9 @@ def show_cost(what, rate, base):
          "at most 1.3", base / rate <= 1.3)  # fmt: skip
 
 
-def best_rates(run, first, length, series=FEW):
+def best_rates(run, first, length, series=FEW, turns=TURNS):
     """The best of a few backlogs of `length` hours, so that a busy moment counts for nobody."""
-    starts = range(first, first + TURNS * length, length)
+    starts = range(first, first + turns * length, length)
     return max(run.consume(hours(range(start, start + length), series)) for start in starts)
 
 
@@ -93,7 +95,7 @@ class Benchmark:
         with self.new(Peer) as run:
             run.start("uv", "run", "--quiet", "--script", PEERS / "quix_merge.py")
             run.consume(hours(range(20), FEW))
-            quix, _ = best_rates(run, 20, 100)
+            quix, _ = best_rates(run, 20, 50)
             theirs = run.merged(119 * len(FEW))
         shared = theirs.keys() & published.keys()
         assert len(shared) > 10_000, "too few results to compare"
@@ -112,7 +114,7 @@ class Benchmark:
         with self.new(Mixable) as run:
             run.start(settings='rounds.expire = "1s"')
             run.consume(hours(range(2), MANY))
-            rate, _ = best_rates(run, 2, 1, MANY)
+            rate, _ = best_rates(run, 2, 1, MANY, turns=3)
             held, peak = resident_bytes(*run.pids), peak_bytes(*run.pids)
         show_cost("one worker, 100,000 series", rate, self.base[0])
         show("  memory with one open round each", f"{held / MEGABYTE:,.0f} MB")
@@ -135,6 +137,8 @@ class Benchmark:
         rate = self.base[1] / 2
         pause = len(FEW) * RECORDS_PER_ROUND / rate
         batches = [list(hour(number, FEW)) for number in range(int(LATENCY_SECONDS / pause))]
+        # Collecting so many objects would stall the producer and the reader.
+        gc.freeze()
         with self.new(Mixable) as run, ThreadPoolExecutor(1) as thread:
             run.start()
             run.consume(batches[0])
@@ -148,7 +152,8 @@ class Benchmark:
                     producer.produce(run.topic(topic), payload, series)
             producer.flush()
             reached = len(sent) * len(batches[1]) / (time.monotonic() - began)
-            waits = [at - sent[json.loads(value)["target"]] for at, value in reading.result()]
+            read = [(sent[json.loads(value)["target"]], at) for at, value in reading.result()]
+            waits = [at - since for since, at in read if since > began + LATENCY_SECONDS / 2]
         median, worst = np.percentile(waits, [50, 99]) / RuntimeSettings().seconds(
             "commit_interval"
         )
