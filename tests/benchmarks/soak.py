@@ -63,7 +63,7 @@ def restore_cost(deployment):
     }
 
 
-def run(deployment, *, records, series, aggregator, keep, minutes, steps=12):
+def run(deployment, *, records, series, aggregator, keep, minutes, steps=12, restores=5):
     """Return the readings, taken at equal steps."""
     deadline = time.monotonic() + 60 * minutes
     deployment.configure(
@@ -94,7 +94,9 @@ def run(deployment, *, records, series, aggregator, keep, minutes, steps=12):
             # Without mapped files, whose pages the kernel may drop and so hide a leak.
             "memory MB": rig.resident_bytes(worker.pid, "RssAnon") / rig.MEGABYTE,
         }
-        readings.append(reading | restore_cost(deployment))
+        # One restore can take twice as long as the next, as compaction and other jobs come and go.
+        costs = (restore_cost(deployment) for _ in range(restores))
+        readings.append(reading | min(costs, key=lambda cost: cost["restore CPU s"]))
         print({name: round(value, 2) for name, value in readings[-1].items()}, flush=True)
     assert len(worker.events("partition restored")) == 1, "a recovery dropped the worker's memory"
     worker.stop()

@@ -19,7 +19,6 @@ def test_kills_a_broker_restart_and_moves_change_no_forecast(deployment, own_bro
 @only_on("kafka")
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_state_levels_off_as_experts_change_names_and_outcomes_fail(deployment):
-    readings = soak.run(
-        deployment, records=30_000, series=2, aggregator="ml-poly", keep="3d", minutes=5, steps=6
-    )
+    plan = {"records": 30_000, "series": 2, "steps": 6, "restores": 1}
+    readings = soak.run(deployment, **plan, aggregator="ml-poly", keep="3d", minutes=5)
     assert soak.growth(readings)["state MB"] < soak.ALLOWED["state MB"]
