@@ -34,4 +34,5 @@ def main():
         if rounds <= MOST_FOR_AUTO:
             jobs["auto"] = backtest_job(make_table(rounds, experts, series), "auto")
         river, *ours = rates(jobs, turns=3).values()
-        print_row(rounds, experts, series, *(rate / river for rate in ours))
+        blank = [""] * ("auto" not in jobs)
+        print_row(rounds, experts, series, *(rate / river for rate in ours), *blank)
