@@ -1,5 +1,6 @@
 """mixable as a River regressor. Needs the extra `river`."""
 
+import pickle
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
@@ -24,8 +25,14 @@ class MixableRegressor(base.Regressor):
         aggregator: AggregatorSpec = "auto",
     ) -> None:
         self.models, self.game, self.aggregator = models, game, aggregator
-        self.mixer = mixable.Mixer(game, aggregator)
+        # River never revises an outcome, so settled rounds need not be kept.
+        self.mixer = mixable.Mixer(game, aggregator, expire_rounds=1)
         self._round = 0
+
+    @property
+    def _raw_memory_usage(self) -> int:
+        """River would follow references into numba's compiler, and trip over its weak ones."""
+        return len(pickle.dumps(self))
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:

@@ -150,6 +150,14 @@ def test_mixable_passes_rivers_own_checks():
     checks.check_estimator(MixableRegressor(**parameters))
 
 
+def test_a_river_regressor_stays_small():
+    regressor = MixableRegressor(aggregator="ml-poly")
+    for t in range(500):
+        regressor.learn_one({"a": t + np.cos(t), "b": t - 2.0}, float(t))
+    assert regressor.mixer.regret().scored == 500
+    assert regressor._raw_memory_usage < 5_000
+
+
 def test_as_a_river_regressor_it_gives_the_mixers_numbers():
     regressor, mixer = MixableRegressor(aggregator="ml-poly"), mixable.Mixer(aggregator="ml-poly")
     for t in range(30):
