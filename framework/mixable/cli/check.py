@@ -1,8 +1,8 @@
 """`mixable check`."""
 
+import sys
 import tomllib
 from typing import Any
-lazy import sys
 
 import click
 

@@ -1,7 +1,7 @@
 """Compiling functions that only ever run inside their callers.
 
 numba would optimise each one and generate its machine code, and then do both again for every
-caller up the chain. That takes twice as long, and loops that are unrolled twice run slower.
+caller up the chain. That makes a first run much slower, and the code no faster.
 """
 
 from typing import Any

@@ -279,8 +279,10 @@ class Book:
             )
         learner.free_slots.append(ticket.slot)
         del self.tickets[ticket.serial]
-        others = entry.tickets if len(entry.tickets) > 1 else ()
-        entry.tickets = others and tuple(other for other in others if other is not ticket)
+        if len(entry.tickets) > 1:
+            entry.tickets = tuple(other for other in entry.tickets if other is not ticket)
+        else:
+            entry.tickets = ()
         return entry
 
     def _expire_ticket(self, ticket: Ticket, now: int) -> None:

@@ -40,7 +40,7 @@ class Learner:
 
     def forecast(self, slot: int) -> float | list[float]:
         program = self.program
-        if program.vector:
+        if program.game.vector:
             return list(self.tickets[slot, program.forecast].tolist())
         return self.tickets.item(slot, program.forecast.start)
 

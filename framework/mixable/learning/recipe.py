@@ -101,7 +101,6 @@ class Program:
         self.experts, self.width = experts, width
         self.rows = {name: row for row, name in enumerate(experts)}
         self.game = game = recipe.game_for(width)
-        self.vector = game.vector
         self.rule = rule = recipe.aggregator.bound(game, experts)
         self.desk = Desk(experts, width, game.vector)
         self.shadows = np.array([name in recipe.retention.shadow for name in experts])

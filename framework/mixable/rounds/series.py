@@ -87,14 +87,12 @@ class Series:
         if not rounds:
             self.book.check_target(message.kind, message.target)
         kind = type(message.record)
-        if kind is OutcomeRecord:
-            return self._outcome(message)
-        usual = len(rounds) == 1 and rounds[0].cutoff == message.cutoff
-        round_ = rounds[0] if usual else _find_round(rounds, message)
         if kind is ForecastRecord:
-            self._forecast(message, value, round_)
+            self._forecast(message, value, _find_round(rounds, message))
+        elif kind is OutcomeRecord:
+            self._outcome(message)
         else:
-            self._request(message, round_)
+            self._request(message, _find_round(rounds, message))
 
     def _checked(self, record: Any, value: Any) -> Any:
         recipe, width = self.context.recipe, self.standing.width
