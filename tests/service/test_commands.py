@@ -14,6 +14,7 @@ from tests.needs import unavailable
 from tests.service.deployment import Deployment
 from tests.service.operating import command
 from tests.service.workload import rounds
+from tests.transports.helpers import no_tasks_but
 
 
 def test_tail_prints_nothing_at_first_and_later_what_was_published(deployment):
@@ -41,8 +42,7 @@ async def test_serve_leaves_no_task_behind_when_stopped_or_cancelled(deployment)
         service.cancel() if cancel else stop.set()
         await asyncio.wait([service])
         assert service.cancelled() == cancel
-        await asyncio.sleep(0.05)
-        assert asyncio.all_tasks() <= before
+        await no_tasks_but(before)
 
 
 @only_on("kafka")

@@ -13,7 +13,7 @@ from mixable.transports.kafka import adapter
 from tests.brokers import frozen, only_on
 from tests.service.worker import PATIENCE, wait_for
 from tests.service.workload import rounds
-from tests.transports.helpers import transaction
+from tests.transports.helpers import no_tasks_but, transaction
 
 pytestmark = only_on("own-kafka")
 
@@ -74,8 +74,7 @@ async def test_with_the_broker_silent_calls_time_out_and_closing_leaves_no_task(
             with pytest.raises(Interrupted, match=r"no answer in 0\.5s"):
                 await owner.commit(transaction([b"a"]))
             await owner.close()
-            await asyncio.sleep(0.05)
-            assert asyncio.all_tasks() <= before
+            await no_tasks_but(before)
 
 
 async def test_aiokafka_waits_for_a_silent_broker_when_it_closes(deployment, own_broker):

@@ -125,11 +125,14 @@ def test_with_both_inputs_idle_each_deadline_fires_once_also_across_a_restart(de
     worker.wait_for("partition restored")
     now = time.time_ns() // 1000
     cutoffs = [now + SECOND // 2, now + 4 * SECOND, now + HOUR]
+    # With `at`, the gates are still ahead however long the sending takes.
+    common = {"series": "live", "at": instant_text(now), "expert": "a"}
     live = [
-        record("forecasts", series="live", target=n, cutoff=instant_text(at), expert="a", value=n)
-        for n, at in enumerate(cutoffs)
+        record("forecasts", **common, target=n, cutoff=instant_text(cutoff), value=n)
+        for n, cutoff in enumerate(cutoffs)
     ]
     deployment.send(live, rounds(range(20), series=["backfill"]))
+    sent = time.time()
 
     def closed():
         return [each["target"] for each in deployment.read("merged") if each["series"] == "live"]
@@ -137,7 +140,7 @@ def test_with_both_inputs_idle_each_deadline_fires_once_also_across_a_restart(de
     wait_for(closed, "the first gate")
     worker.stop()
     assert closed() == [0] or time.time() > cutoffs[1] / SECOND
-    time.sleep(max(0, cutoffs[1] / SECOND + 0.3 - time.time()))
+    time.sleep(max(0, sent + 4.3 - time.time()))
     for _ in range(2):
         deployment.drain()
         assert closed() == [0, 1]
@@ -145,9 +148,6 @@ def test_with_both_inputs_idle_each_deadline_fires_once_also_across_a_restart(de
 
 @only_on("kafka")
 def test_an_open_upstream_transaction_holds_deadlines_back(deployment, monkeypatch):
-    deployment.configure(runtime={"grace": "1s"})
-    worker = deployment.start()
-    worker.wait_for("partition restored")
     first, *others = rounds([0], series=["north"])
     commit = Producer._end
 
@@ -157,7 +157,8 @@ def test_an_open_upstream_transaction_holds_deadlines_back(deployment, monkeypat
         await transport.write(others)
 
     async def dawdle(producer):
-        await asyncio.sleep(3)
+        await asyncio.to_thread(deployment.start().wait_for, "partition restored")
+        await asyncio.sleep(1.5)
         await commit(producer)
 
     deployment.on_transport(send)

@@ -25,6 +25,13 @@ async def eventually(condition, seconds=30):
             await asyncio.sleep(0.05)
 
 
+async def no_tasks_but(expected):
+    """Cancelled tasks take a few passes of the loop to end, however slow the machine."""
+    for _ in range(50):
+        await asyncio.sleep(0.001)
+    assert asyncio.all_tasks() <= expected
+
+
 @asynccontextmanager
 async def admin_of(url):
     admin = AIOKafkaAdminClient(bootstrap_servers=url.removeprefix("kafka://"))
