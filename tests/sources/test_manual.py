@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import mixable
-from mixable.testing import check
+from mixable.testing import check, checks
 from tests.needs import ROOT
 
 
@@ -35,6 +35,15 @@ def test_the_example_classes_conform(name, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     options = {"path": str(tmp_path / "readings")} if name == "Meter" else {}
     check({"name": f"example_{name}:{name}", **options})
+
+
+def test_the_example_function_conforms_under_its_own_name(tmp_path, monkeypatch):
+    (code,) = (code for code in blocks("plugins.md", "python") if "def rule_of_thumb" in code)
+    (tmp_path / "example_function.py").write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
+    spec = {"name": "example_function:rule_of_thumb", "slope": -900}
+    check(spec)
+    assert str(checks(spec)[0]).startswith("expert rule_of_thumb(slope=-900) ")
 
 
 def test_the_example_configuration_runs_its_function(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from mixable.api import Aggregator, Feed, Guarantee, Model, Outcome, Position, State
+from mixable.api import Aggregator, Feed, Game, Guarantee, Model, Outcome, Position, State
 from mixable.cli.main import main
 from mixable.sources.listing import list_plugins
 from mixable.testing import checks
@@ -188,6 +188,75 @@ def test_a_fault_fails_its_check(plugin, check):
 @pytest.mark.parametrize("plugin", [Rule, Last, Days])
 def test_the_plugins_that_those_faults_were_put_into_pass(plugin):
     assert not failures(plugin)
+
+
+class Unweighted(Rule):
+    def predict(self, advice):
+        self.forecast[:] = advice.forecasts[0]
+
+
+class Returning(Rule):
+    def predict(self, advice):
+        self.weights[:] = advice.confidence / advice.confidence.sum()
+        return self.weights @ advice.forecasts
+
+
+class Unreturning(Rule):
+    def learn(self, advice, outcome):
+        pass
+
+
+class Unindexed(Game):
+    def loss(self, forecast, outcome):
+        return (forecast - outcome) ** 2
+
+
+class Root(Game):
+    def loss(self, forecast, outcome):
+        return abs(forecast[0] - outcome[0]) ** 0.5
+
+
+class Listing(Feed):
+    async def read(self, position):
+        return []
+
+
+class Busy(Days):
+    every = "0s"
+
+
+class Singular(Model):
+    def predict_one(self, round):
+        return self.solve()
+
+    def solve(self):
+        return np.linalg.solve(np.zeros((1, 1)), np.ones(1))
+
+
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [
+        ("mixable.api:Model", "it must define the method `predict_one`"),
+        ("mixable.api:Feed", "it must define the method `read`"),
+        ("mixable.api:Game", "it must define the method `loss`"),
+        ("mixable.api:Aggregator", "it must define the method `predict`"),
+        (f"{__name__}:Unweighted", "must write into `self.weights[:]`"),
+        (f"{__name__}:Returning", "must write into `self.forecast[:]`"),
+        (f"{__name__}:Unreturning", "`learn` must return True"),
+        (f"{__name__}:Unindexed", "`loss` must return one number"),
+        (f"{__name__}:Root", "`convex = True` (the default) does not hold"),
+        (f"{__name__}:Listing", "`read` must be a generator"),
+        (f"{__name__}:Busy", "every: it must be above 0"),
+        (
+            f"{__name__}:Singular",
+            f"({__file__}, line {Singular.solve.__code__.co_firstlineno + 1}; raised in ",
+        ),
+    ],
+    ids=lambda text: text.rpartition(":")[2] if ":" in text else "",
+)
+def test_a_beginners_slip_is_named(path, words):
+    result = CliRunner().invoke(main, ["check", path])
+    assert result.exit_code == 1 and words in result.output
 
 
 def test_the_command_says_what_failed():

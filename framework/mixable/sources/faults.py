@@ -1,8 +1,10 @@
 """What a source did wrong, who hears of it, and when the source is tried again."""
 
+import sys
 import time
 import traceback
 from collections import Counter
+from types import CodeType
 from typing import NamedTuple
 
 from mixable.errors import MixableError
@@ -21,9 +23,29 @@ class Fault(NamedTuple):
     def of(cls, error: BaseException, reason: str = "raised") -> Fault:
         if isinstance(error, MixableError):
             return cls(reason, str(error)[:1000])
-        frames = traceback.extract_tb(error.__traceback__)
-        place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-        return cls(reason, f"{type(error).__name__}: {str(error)[:1000]}{place}")
+        steps = [
+            _Step(frame.f_globals.get("__name__", ""), frame.f_code, line)
+            for frame, line in traceback.walk_tb(error.__traceback__)
+        ]
+        in_contract = steps and steps[-1].module.startswith("mixable.api.")
+        if in_contract and isinstance(error, NotImplementedError):
+            return cls(reason, f"it must define the method `{steps[-1].code.co_name}`")
+        return cls(reason, f"{type(error).__name__}: {str(error)[:1000]}{_place(steps)}")
+
+
+class _Step(NamedTuple):
+    module: str
+    code: CodeType
+    line: int
+
+
+def _place(steps: list[_Step]) -> str:
+    """The plugin's own line, and then the library's if the error was raised there."""
+    ours = sys.stdlib_module_names | {"mixable"}
+    plugin = next((s.module for s in steps if s.module.partition(".")[0] not in ours), None)
+    shown = [step for step in steps if step.module == plugin][-1:] + steps[-1:]
+    places = dict.fromkeys(f"{step.code.co_filename}, line {step.line}" for step in shown)
+    return f" ({'; raised in '.join(places)})" if places else ""
 
 
 class Failed(Exception):

@@ -1,17 +1,18 @@
 """One configured feed. Its generator runs in a thread, and what it yields is collected."""
 
 import asyncio
+import inspect
 import queue
 import threading
 import time
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from mixable.api.registry import FeedSpec, make_feed
-from mixable.errors import MixableError
+from mixable.errors import InputError, MixableError
 from mixable.sources.entries import Entry, checked
 from mixable.sources.faults import Fault
 from mixable.sources.plain import unpack_state
@@ -34,6 +35,9 @@ Yielded = Entry | bytes | Fault | End | None
 class FeedHost:
     def __init__(self, spec: FeedSpec, timezone: ZoneInfo, folder: str) -> None:
         self._feed = make_feed(spec).started(timezone=timezone, folder=Path(folder))
+        self._every = duration(self._feed.every, "every") / SECOND
+        if not self._every:
+            raise self._feed.refuse("every: it must be above 0")
         self._timezone = timezone
         self._reads: queue.Queue[bytes | None] = queue.Queue()
         self._yielded: queue.Queue[Yielded] = queue.Queue(2 * _BATCH)
@@ -42,7 +46,7 @@ class FeedHost:
 
     def describe(self) -> tuple[float, bool]:
         """Its own pause between reads in seconds, and whether it is endless."""
-        return duration(self._feed.every, "every") / SECOND, bool(self._feed.endless)
+        return self._every, bool(self._feed.endless)
 
     def begin(self, position: bytes | None) -> None:
         self._reads.put(position)
@@ -69,15 +73,23 @@ class FeedHost:
                     return
                 fault = None
                 try:
-                    items = self._feed.read(None if position is None else unpack_state(position))
-                    if isinstance(items, AsyncIterable):
-                        runner.run(self._drain(items))
-                    else:
-                        for item in items:
-                            self._put(item)
+                    self._read(None if position is None else unpack_state(position), runner)
                 except BaseException as error:
                     fault = Fault.of(error)
                 self._yielded.put(End(fault))
+
+    def _read(self, position: Any, runner: asyncio.Runner) -> None:
+        items: object = self._feed.read(position)
+        if isinstance(items, AsyncIterable):
+            runner.run(self._drain(items))
+        elif isinstance(items, Iterable):
+            for item in items:
+                self._put(item)
+        else:
+            if inspect.iscoroutine(items):
+                # Or Python would add a warning that it was never awaited.
+                items.close()
+            raise InputError("`read` must be a generator: `yield` each record")
 
     async def _drain(self, items: AsyncIterable[Any]) -> None:
         async for item in items:

@@ -87,8 +87,14 @@ def forecasts_and_gives_sleepers_no_weight(rule: Aggregator) -> None:
         require(
             np.isfinite(list(weights.values())).all(), f"round {target} has the weights {weights}"
         )
-    require(not mixer.regret().counts.get("replaced_forecasts"), "a forecast was not finite")
-    result = match.backtest()
+    counts, result = mixer.regret().counts, match.backtest()
+    require(not counts["replaced_forecasts"], "a forecast was not finite")
+    for field, values in (("forecast", result.merged), ("weights", result.weights)):
+        require(values.any(), f"`predict` must write into `self.{field}[:]`, which was always 0")
+    require(
+        counts["left_out"] < _ROUNDS,
+        "every round was left out of the regret; `learn` must return True for those that count",
+    )
     asleep = np.isnan(result.table.forecasts[:, :, 0])
     require(not result.weights[asleep].any(), "an expert who was asleep had some weight")
 

@@ -22,16 +22,13 @@ def _read(feed: Feed, position: bytes | None = None) -> list[Entry | bytes]:
         until = time.monotonic() + (_ENDLESS_SECONDS if feed.endless else _LONGEST_SECONDS)
         while time.monotonic() < until:
             for item in host.collect():
-                if (
-                    fault := item.fault
-                    if isinstance(item, End)
-                    else isinstance(item, Fault) and item
-                ):
-                    raise AssertionError(fault.detail)
-                if isinstance(item, End):
-                    return items
-                if isinstance(item, Entry | bytes):
-                    items.append(item)
+                match item:
+                    case (Fault() as fault) | End(Fault() as fault):
+                        raise AssertionError(fault.detail)
+                    case End():
+                        return items
+                    case Entry() | bytes():
+                        items.append(item)
     require(feed.endless, f"`read` took over {_LONGEST_SECONDS:g}s; end it, or set `endless`")
     return items
 

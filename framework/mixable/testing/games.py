@@ -1,6 +1,7 @@
 """Checks of a game: above all, that what it claims for the bounds is true."""
 
 from collections.abc import Callable, Iterator
+from numbers import Real
 
 import numpy as np
 
@@ -12,7 +13,16 @@ _TRIALS = 400
 _OUTCOMES = 8
 _SLACK = 1e-7
 
-_quietly = np.errstate(all="ignore")
+
+def _samples(game: Game) -> Samples:
+    samples = Samples(playable(game))
+    loss: object = samples.game.loss(samples.forecasts[0], samples.outcomes[0])
+    require(
+        isinstance(loss, Real),
+        f"`loss` must return one number, not {loss!r:.60}; its arguments are arrays, "
+        "so a forecast of one number is `forecast[0]`",
+    )
+    return samples
 
 
 def _panels(samples: Samples) -> Iterator[tuple[Vector, Matrix]]:
@@ -34,7 +44,11 @@ def _at_most(loss: float, limit: float, scale: float = 1.0) -> bool:
 
 
 def _merging_holds(
-    samples: Samples, merge: Callable[[Vector, Matrix, Vector], None], eta: float, factor: float
+    samples: Samples,
+    claim: str,
+    merge: Callable[[Vector, Matrix, Vector], None],
+    eta: float = 0.0,
+    factor: float = 1.0,
 ) -> None:
     """The merge loses at most `factor` times the mix loss, which at a rate of 0 is the mean."""
     game = samples.game
@@ -57,14 +71,13 @@ def _merging_holds(
             loss = game.loss(merged, outcome)
             require(
                 _at_most(loss, factor * float(mixed), 1e-3 / eta if eta else 1e-3),
-                f"at the rate {eta:g}, {panel} give {merged.tolist()}, which on the outcome "
+                f"{claim} does not hold: {panel} give {merged.tolist()}, which on the outcome "
                 f"{outcome.tolist()} loses {loss:.9g}; the claim allows {factor * mixed:.9g}",
             )
 
 
-@_quietly
 def has_a_loss_for_all_that_it_accepts(game: Game) -> None:
-    samples = Samples(playable(game))
+    samples = _samples(game)
     for outcome in samples.some_outcomes(_TRIALS):
         forecasts, together = samples.some_forecasts(3), np.zeros(3)
         losses = _losses(samples.game, forecasts, outcome)
@@ -74,13 +87,12 @@ def has_a_loss_for_all_that_it_accepts(game: Game) -> None:
         require(np.allclose(together, losses, 1e-9, 1e-12), f"`losses` is not `loss` for {case}")
 
 
-@_quietly
 def is_convex_with_that_gradient_if_it_says_so(game: Game) -> None:
-    samples = Samples(playable(game))
+    samples = _samples(game)
     game, slope = samples.game, np.zeros(samples.game.width)
     if not game.convex:
         return
-    _merging_holds(samples, weighted_mean, 0.0, 1.0)
+    _merging_holds(samples, "`convex = True` (the default)", weighted_mean)
     for outcome in samples.some_outcomes(_TRIALS):
         one, other = samples.some_forecasts(2)
         middle = (one + other) / 2
@@ -97,9 +109,8 @@ def is_convex_with_that_gradient_if_it_says_so(game: Game) -> None:
             )
 
 
-@_quietly
 def is_as_mixable_as_it_claims(game: Game) -> None:
-    samples = Samples(playable(game))
+    samples = _samples(game)
     game, best = samples.game, samples.game.mixable_eta
     for eta in (best, best / 4, best * 3) if best else (0.5, 2.0):
         if (factor := game.factor(eta)) is not None:
@@ -109,19 +120,18 @@ def is_as_mixable_as_it_claims(game: Game) -> None:
             ) -> None:
                 game.substitute(weights, forecasts, eta, out)
 
-            _merging_holds(samples, substitute, eta, factor)
+            claim = f"`mixable_eta` = {best:g}" if eta <= best else f"`factor({eta:g})`"
+            _merging_holds(samples, claim, substitute, eta, factor)
 
 
-@_quietly
 def is_as_exp_concave_as_it_claims(game: Game) -> None:
-    samples = Samples(playable(game))
+    samples = _samples(game)
     if eta := samples.game.exp_concave_eta:
-        _merging_holds(samples, weighted_mean, eta, 1.0)
+        _merging_holds(samples, f"`exp_concave_eta` = {eta:g}", weighted_mean, eta)
 
 
-@_quietly
 def keeps_within_its_spread(game: Game) -> None:
-    samples = Samples(playable(game))
+    samples = _samples(game)
     spread = samples.game.spread
     for outcome in samples.some_outcomes(100) if np.isfinite(spread) else ():
         found = float(np.ptp(_losses(samples.game, samples.some_forecasts(30), outcome)))
@@ -131,7 +141,7 @@ def keeps_within_its_spread(game: Game) -> None:
 
 def gives_the_same_numbers_compiled_or_not(game: Game) -> None:
     def play() -> list[object]:
-        samples, merged = Samples(playable(game)), []
+        samples, merged = _samples(game), []
         mixer = Mixer(playable(game), "ml-poly" if game.convex else "aa")
         for target, outcome in enumerate(samples.some_outcomes(20)):
             forecasts = map(samples.as_given, samples.random.choice(samples.given, 3))

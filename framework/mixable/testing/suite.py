@@ -5,7 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from mixable.api.registry import KINDS, build, installed, kind_of, make_model
+from mixable.api.sources import FunctionModel
 from mixable.errors import ConfigError
 from mixable.testing import aggregators, feeds, games, models
 
@@ -26,7 +29,9 @@ class Check:
     plugin: Any
 
     def __call__(self) -> None:
-        self.test(self.plugin)
+        # The trials go to the edges of a game's range, where a loss may rightly be infinite.
+        with np.errstate(all="ignore"):
+            self.test(self.plugin)
 
     def __str__(self) -> str:
         return self.name
@@ -36,7 +41,8 @@ def checks(plugin: Any) -> list[Check]:
     """For a class or a name, with each of its `examples`; for an object or a mapping, as it is."""
     found = []
     for subject, options in _subjects(plugin):
-        kind, name = kind_of(type(subject)), subject.name or type(subject).__name__
+        maker = subject.function if isinstance(subject, FunctionModel) else type(subject)
+        kind, name = kind_of(type(subject)), subject.name or maker.__name__
         shown = ", ".join(f"{key}={value!s:.40}" for key, value in options.items())
         title = f"{kind} {name}({shown})" if shown else f"{kind} {name}"
         found += [
