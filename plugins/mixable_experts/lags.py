@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from mixable.api import InputError, Model, Pack
+from mixable.api import InputError, Model, Outcomes, Pack
 from mixable.times import DAY, duration
 
 # A duration where targets are times, and a number of steps where they are integers.
@@ -48,9 +48,10 @@ class Past:
         if oldest > key + 2 * reach:
             known[oldest] = known.pop(oldest)
 
-    def revise(self, key: int, value: float) -> None:
-        if key in self.known:
-            self.known[key] = value
+    def revise(self, outcomes: Outcomes) -> None:
+        for key, value in zip(self.keys(outcomes), outcomes.values.tolist(), strict=True):
+            if key in self.known:
+                self.known[key] = value
 
     def at(self, key: int) -> float:
         return self.known.get(key, math.nan)

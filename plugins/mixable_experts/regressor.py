@@ -7,6 +7,7 @@ import numpy as np
 from mixable.api import Matrix, Model, Outcomes, Pack, Vector
 from mixable_experts.lags import Lag, Past, distance
 
+_WATCHED = "forecast:"
 _HARMONICS = (1, 2, 3, 4)
 _WEEKDAYS = ("tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
@@ -28,7 +29,7 @@ class Regressor(Model, kw_only=True):
             distance(self, lag, "lags")
 
     def watched(self) -> list[str]:
-        return [name[9:] for name in self.features if name.startswith("forecast:")]
+        return [name.removeprefix(_WATCHED) for name in self.features if name.startswith(_WATCHED)]
 
     def fit(self, inputs: Matrix, outcomes: Vector) -> None:
         """Take in further examples. `self.state["inputs"]` names the columns."""
@@ -47,9 +48,7 @@ class Regressor(Model, kw_only=True):
 
     def revise(self, outcomes: Outcomes) -> None:
         """Later lags see the new value. What was fitted stands."""
-        past = Past(self, self._lags(outcomes), "lags")
-        for key, value in zip(past.keys(outcomes), outcomes.values.tolist(), strict=True):
-            past.revise(key, value)
+        Past(self, self._lags(outcomes), "lags").revise(outcomes)
 
     def predict(self, pack: Pack) -> Any:
         inputs, complete = _stacked(self._columns(pack, None), len(pack))

@@ -37,8 +37,7 @@ class SeasonalNaive(Model):
 
     def revise(self, outcomes: Outcomes) -> None:
         past, _ = self._past(outcomes)
-        for key, value in zip(past.keys(outcomes), outcomes.values.tolist(), strict=True):
-            past.revise(key, value)
+        past.revise(outcomes)
 
     def predict(self, pack: Pack) -> Any:
         past, period = self._past(pack)
