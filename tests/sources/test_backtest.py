@@ -136,6 +136,14 @@ def test_a_model_forecasts_only_its_own_series():
     np.testing.assert_equal(column(run(table, models=[counter(series="f*")]), "Counter"), [0, nan])
 
 
+@pytest.mark.parametrize(
+    "model", [{"name": "regression", "features": ["temprature"]}, counter(series="elsewhere")]
+)
+def test_a_model_that_never_wakes_is_remarked_on(model):
+    (remark,) = run(models=[model | {"label": "idle"}, Witness()]).table.remarks
+    assert remark.startswith("the expert 'idle' slept in every round")
+
+
 def test_an_async_model_runs_where_a_loop_is_already_running():
     async def notebook():
         return run(models=[Witness()])
@@ -152,6 +160,8 @@ def test_an_async_model_runs_where_a_loop_is_already_running():
         ([f"{HERE}:Absent"], "cannot be imported"),
         (["no_such_module:f"], "cannot be imported"),
         ([f"{HERE}:Grid"], "not a subclass of Model"),
+        ([Grid()], r"Grid\(.* is not an instance of Model"),
+        ([Counter], "Counter'> is not an instance of Model"),
         ([counter(), counter()], "give each its own label"),
         ([counter(label="a")], "two are called 'a'"),
         ([counter(timeout="soon")], "not a duration"),

@@ -12,9 +12,9 @@ import narwhals as nw
 import numpy as np
 
 from mixable.analysis.tables.table import Table
-from mixable.api import ExpertSource
+from mixable.api import ExpertSource, Feed, Model
 from mixable.api.sources import FunctionModel
-from mixable.errors import InputError
+from mixable.errors import ConfigError, InputError
 from mixable.learning.recipe import Recipe
 from mixable.sources.entries import Entry
 from mixable.sources.feed_runner import FeedRunner
@@ -75,14 +75,19 @@ def _configured[Settings: SourceSettings](
 ) -> list[tuple[Settings, Any]]:
     """Each source's settings, and the source itself if it was given as an object."""
     listed = specs if isinstance(specs, list | tuple) else [specs]
-    tables, objects = [], []
+    section, base = ("feeds", Feed) if kind is FeedSettings else ("experts", Model)
+    tables: list[Any] = []
+    objects: list[ExpertSource | None] = []
     for spec in listed:
         source = FunctionModel(spec) if inspect.isroutine(spec) else spec
-        if isinstance(source, ExpertSource):
+        if isinstance(source, base):
             tables.append(source.name or getattr(spec, "__name__", type(spec).__name__))
+            objects.append(source)
+        elif isinstance(source, ExpertSource | type):
+            raise ConfigError(f"{section}: {spec!r:.80} is not an instance of {base.__name__}")
         else:
             tables.append(spec)
-        objects.append(source if isinstance(source, ExpertSource) else None)
+            objects.append(None)
     return list(zip(read_sources(tables, kind), objects, strict=True))
 
 

@@ -81,7 +81,13 @@ def with_models(
             if progress:
                 progress(done, len(order))
     forecasts, confidence = columns.finished()
-    remarks = (remark for runner in runners for remark in runner.health.remarks())
+    remarks = [remark for runner in runners for remark in runner.health.remarks()]
+    remarks += (
+        f"the expert {runner.settings.label!r} slept in every round; it may need a longer history, "
+        "or name a series, a feature or a lag that is not there"
+        for runner in working
+        if runner not in columns.woken and not runner.health.first
+    )
     return replace(
         table,
         experts=columns.experts,
@@ -169,6 +175,7 @@ class _Columns:
         self.experts, self._table, self._recipe = experts, table, recipe
         self._place = {name: column for column, name in enumerate(experts)}
         self._confidence = np.ones((len(table.due), len(experts)))
+        self.woken: set[ModelRunner] = set()
         self._forecasts: Floats | None = None
         self._screen: Callable[[Matrix, Vector], None] | None = None
         if width := table.forecasts.shape[2] if table.experts else recipe.game.declared_width():
@@ -189,6 +196,7 @@ class _Columns:
     def write(self, runner: ModelRunner, rounds: list[int], values: Floats, trust: Floats) -> None:
         if not trust.any():
             return
+        self.woken.add(runner)
         forecasts, game = self._forecasts, self._recipe.game
         forecasts = self._allocate(values.shape[2]) if forecasts is None else forecasts
         if (width := forecasts.shape[2]) != values.shape[2]:
