@@ -30,7 +30,9 @@ class Fault(NamedTuple):
         in_contract = steps and steps[-1].module.startswith("mixable.api.")
         if in_contract and isinstance(error, NotImplementedError):
             return cls(reason, f"it must define the method `{steps[-1].code.co_name}`")
-        return cls(reason, f"{type(error).__name__}: {str(error)[:1000]}{_place(steps)}")
+        # Some libraries' messages run to many lines, and a fault is shown on one.
+        message = " ".join(str(error)[:1000].split())
+        return cls(reason, f"{type(error).__name__}: {message}{_place(steps)}")
 
 
 class _Step(NamedTuple):
