@@ -160,6 +160,26 @@ def test_a_plugin_that_hangs_on_import_is_listed_as_broken(tmp_path, monkeypatch
     assert "square" in [offer.name for offer in offers]
 
 
+@pytest.mark.parametrize(
+    ("code", "entry_point"),
+    [
+        (GAME.format(name="wind"), "wind"),
+        (
+            GAME.format(name="wind").replace("Game", "Model").replace("games", "expert_sources"),
+            "source.wind",
+        ),
+    ],
+    ids=["game", "expert"],
+)
+def test_what_no_entry_point_leads_to_is_broken(code, entry_point, tmp_path, monkeypatch):
+    install(tmp_path, "renamed", code, "source.breeze")
+    monkeypatch.syspath_prepend(tmp_path)
+    offers, broken = listing.list_plugins()
+    assert list(broken) == ["renamed"]
+    assert f'give it the entry point "{entry_point}"' in broken["renamed"]
+    assert "wind" not in [offer.name for offer in offers]
+
+
 PLAY = """
 import sys
 from math import cos, sin

@@ -4,11 +4,12 @@ from contextlib import closing
 from importlib.metadata import EntryPoint, entry_points
 from typing import NamedTuple
 
-from mixable.api.registry import Registry
+from mixable.api.registry import Registry, source_name
 from mixable.sources.child import Child
 from mixable.sources.faults import Failed
 
 IMPORT_SECONDS = 30.0
+_SOURCES = "expert", "feed"
 
 
 class Offer(NamedTuple):
@@ -35,7 +36,8 @@ def list_plugins() -> tuple[list[Offer], dict[str, str]]:
     """All that is on offer, and why each broken plugin is."""
     offers: set[Offer] = set()
     broken: dict[str, str] = {}
-    waiting = list({point.value: point for point in entry_points(group="mixable")}.values())
+    points = list(entry_points(group="mixable"))
+    waiting = list({point.value: point for point in points}.values())
     while waiting:
         with closing(Child(Importer, ".", IMPORT_SECONDS)) as child:
             child.start()
@@ -47,4 +49,19 @@ def list_plugins() -> tuple[list[Offer], dict[str, str]]:
                     found, failures = [], {point.module: failed.fault.detail}
                 offers.update(found)
                 broken |= failures
+    for offer in sorted(offers):
+        if not any(_leads_to(offer, point) for point in points):
+            offers.remove(offer)
+            name = f"source.{offer.name}" if offer.kind in _SOURCES else offer.name
+            broken[offer.plugin] = (
+                f"nothing can find the {offer.kind} {offer.name!r}; give it the entry point "
+                f'"{name}" in pyproject.toml, and install the plugin again'
+            )
     return sorted(offers), broken
+
+
+def _leads_to(offer: Offer, point: EntryPoint) -> bool:
+    """An entry point "source.NAME" is loaded only when a source of that name is asked for."""
+    wanted = source_name(point)
+    is_loaded = wanted == point.name or (wanted == offer.name and offer.kind in _SOURCES)
+    return is_loaded and point.module == offer.plugin
