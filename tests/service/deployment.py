@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections import defaultdict
 
 from aiokafka import AIOKafkaProducer
+from msgspec.structs import replace
 
 from mixable.config import load_config
 from mixable.errors import BadRecord
@@ -14,6 +15,7 @@ from mixable.rounds.partition import Partition
 from mixable.service.checkpoint import CHECKPOINT, Chunker
 from mixable.transports import connect
 from mixable.transports.contract import INPUTS
+from mixable.transports.settings import RuntimeSettings
 from mixable.transports.sqlite import records as sqlite_records
 from tests.service.worker import PATIENCE, Worker
 from tests.transports.helpers import eventually, records
@@ -74,8 +76,11 @@ class Deployment:
             print(f"--- process {worker.pid}", worker.log, sep="\n")
 
     def on_transport(self, job):
+        # Short timeouts are meant for the workers, not for the test's own reading and writing.
+        config = replace(self.config, runtime=RuntimeSettings())
+
         async def run():
-            async with connect(self.config) as transport:
+            async with connect(config) as transport:
                 return await job(transport)
 
         return asyncio.run(run())
@@ -175,7 +180,7 @@ class Deployment:
             for record in inputs[rank]:
                 if (topic, record.value) not in rejected:
                     message = rounds.decode(topic, record.value, record.timestamp * 1000)
-                    latest[message.series] = max(latest[message.series], message.time)
+                    latest[message.series] = max(latest[message.series], message.heading.time)
                     run = bisect_right(self._drained, record.timestamp)
                     messages.append((run, latest[message.series], rank, len(messages), message))
         for *_, message in sorted(messages):

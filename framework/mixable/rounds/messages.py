@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Sequence
 from functools import lru_cache
+from sys import intern
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -20,21 +21,30 @@ _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _FURTHEST_AHEAD = 366 * DAY
 
 
+class Heading(msgspec.Struct, frozen=True, gc=False):
+    """When a record is from and which round it means. Many records share one."""
+
+    time: int
+    written: int
+    kind: Kind
+    target: Key
+    spelling: int | str
+    cutoff: int | None = None
+    cutoff_kind: Kind | None = None
+    cutoff_spelling: int | str | None = None
+    wait: int | None = None
+
+
 class Message(msgspec.Struct, gc=False):
     """What a record says of one target, or else of several, each in one of its `parts`."""
 
     series: str
-    time: int
-    written: int
-    record: Any
-    kind: Kind
-    target: Key
-    spelling: int | str
+    heading: Heading
     value: Any
     confidence: float
-    cutoff: int | None = None
-    cutoff_kind: Kind | None = None
-    wait: int | None = None
+    # Nothing more is kept of a forecast, since many wait at once. The others keep their record.
+    expert: str | None
+    record: Any = None
     # Its index in `targets`.
     place: int = 0
     parts: Sequence[Message] = ()
@@ -48,39 +58,48 @@ def joined(parts: Sequence[Message]) -> Message:
     return parts[0] if len(parts) == 1 else msgspec.structs.replace(parts[0], parts=parts)
 
 
-def decode(topic: str, payload: bytes | None, written: int, timezone: ZoneInfo) -> Message:
+def decode(timezone: ZoneInfo, topic: str, payload: bytes | None, written: int) -> Message:
     record = _parse(topic, payload)
-    try:
-        time = written if record.at is None else parse_instant(record.at, timezone)
-    except InputError as error:
-        raise BadRecord("bad-time", f"at: {error}") from None
-    if time > written and time - written > _FURTHEST_AHEAD:
-        raise BadRecord("future", f"at: {record.at} is over a year after the record was written")
+    # However many rounds hold a name, there is then one copy of it.
+    expert = intern(record.expert) if topic == "forecasts" else None
     confidence = 1.0 if record.confidence is None else record.confidence
-    wait = None if record.wait is None else _wait(record.wait)
     if record.targets is not None:
-        return joined(_parts(record, time, written, confidence, wait, timezone))
+        return joined(_parts(record, expert, confidence, written, timezone))
     value = None if record.withdrawn else record.value
     if record.target is None or value is UNSET or type(confidence) is list:
         both = "`target` and `value`, or `targets` and `values`"
         fields = both if _needs_values(record) else "`target`"
         raise BadRecord("bad-field", f"the record needs {fields}")
-    kind, target, spelling, cutoff_kind, cutoff = _round(record.target, record.cutoff, timezone)
-    return Message(
-        record.series, time, written, record, kind, target, spelling, value, confidence,
-        cutoff, cutoff_kind, wait,
-    )  # fmt: skip
+    heading = _heading(record.target, record.cutoff, record.wait, record.at, written, timezone)
+    return Message(record.series, heading, value, confidence, expert, None if expert else record)
+
+
+@lru_cache(maxsize=4096)
+def _heading(
+    target: int | str,
+    cutoff: int | str | None,
+    wait: float | str | None,
+    at: str | None,
+    written: int,
+    timezone: ZoneInfo,
+) -> Heading:
+    try:
+        time = written if at is None else parse_instant(at, timezone)
+    except InputError as error:
+        raise BadRecord("bad-time", f"at: {error}") from None
+    if time - written > _FURTHEST_AHEAD:
+        raise BadRecord("future", f"at: {at} is over a year after the record was written")
+    return Heading(time, written, *_round(target, cutoff, wait, timezone))
 
 
 @lru_cache(maxsize=16384)
 def _round(
-    target: int | str, cutoff: int | str | None, timezone: ZoneInfo
-) -> tuple[Kind, Key, int | str, Kind | None, int | None]:
+    target: int | str, cutoff: int | str | None, wait: float | str | None, timezone: ZoneInfo
+) -> tuple[Kind, Key, int | str, int | None, Kind | None, int | str | None, int | None]:
     """Every expert names the same rounds, often of many series, which then share these objects."""
     kind, key = identify(target, timezone)
-    if cutoff is None:
-        return kind, key, target, None, None
-    return kind, key, target, *identify_cutoff(cutoff, kind, timezone)
+    cutoff_kind, due = (None, None) if cutoff is None else identify_cutoff(cutoff, kind, timezone)
+    return kind, key, target, due, cutoff_kind, cutoff, None if wait is None else _wait(wait)
 
 
 def _wait(wait: float | str) -> int:
@@ -125,7 +144,7 @@ def _needs_values(record: Any) -> bool:
 
 
 def _parts(
-    record: Any, time: int, written: int, confidence: Any, wait: int | None, timezone: ZoneInfo
+    record: Any, expert: str | None, confidence: Any, written: int, timezone: ZoneInfo
 ) -> list[Message]:
     count = len(record.targets)
     values: Sequence[Any] = record.values or () if _needs_values(record) else [None] * count
@@ -133,13 +152,9 @@ def _parts(
     if record.target is not None or not 0 < count == len(values) == len(confidences):
         problem = "`targets` comes without `target`, and with equally long lists that are not empty"
         raise BadRecord("bad-field", problem)
-    *_, cutoff_kind, cutoff = _round(record.targets[0], record.cutoff, timezone)
-    parts = []
-    for place, spelling in enumerate(record.targets):
-        kind, target = identify(spelling, timezone)
-        part = Message(
-            record.series, time, written, record, kind, target, spelling, values[place],
-            confidences[place], cutoff, cutoff_kind, wait, place,
-        )  # fmt: skip
-        parts.append(part)
-    return parts
+    terms = record.cutoff, record.wait, record.at, written, timezone
+    rest = expert, None if expert else record
+    return [
+        Message(record.series, _heading(target, *terms), values[i], confidences[i], *rest, i)
+        for i, target in enumerate(record.targets)
+    ]

@@ -5,6 +5,7 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 import msgspec
 
@@ -49,6 +50,7 @@ class Partition:
         )
         self.context = Context(recipe, rounds, zone(timezone), wait, plain)
         self.counts = self.context.counts
+        self.decode = partial(messages.decode, self.context.timezone)
         self.series: dict[str, Series] = {}
         self.fingerprint = hashlib.sha256(_json(recipe.description)).hexdigest()[:16]
         self._unsaved: dict[str, Series] = {}
@@ -64,9 +66,6 @@ class Partition:
         recipe = self.context.recipe
         program = recipe.program(("",), recipe.game.declared_width() or 2)
         _ = program.issue, program.settle, program.release
-
-    def decode(self, topic: str, payload: bytes | None, written: int) -> Message:
-        return messages.decode(topic, payload, written, self.context.timezone)
 
     def apply(self, message: Message) -> None:
         name = message.series

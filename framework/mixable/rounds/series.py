@@ -18,8 +18,8 @@ from mixable.learning.recipe import Recipe
 from mixable.learning.targets import Kind
 from mixable.learning.values import check_forecast, numbers, outcome_vector
 from mixable.rounds.agenda import Agenda, OpenRound
-from mixable.rounds.messages import Message
-from mixable.rounds.records import ForecastRecord, MergedRecord, OutcomeRecord
+from mixable.rounds.messages import Heading, Message
+from mixable.rounds.records import MergedRecord, OutcomeRecord
 from mixable.rounds.settings import RoundSettings
 from mixable.times import DAY, NO_TIME, instant_text
 
@@ -73,37 +73,41 @@ class Series:
         if message.parts:
             return self._apply_each(message.parts)
         # A faulty record is refused before its time can close or expire anything.
-        if message.kind != self.book.kind:
-            self.book.check_target(message.kind, message.target)
+        heading, standing = message.heading, self.standing
+        if heading.kind != self.book.kind:
+            self.book.check_target(heading.kind, heading.target)
         value = message.value if message.confidence else None
         if not (type(value) is float and abs(value) <= self.context.largest_plain):
-            value = self._checked(message.record, value)
-        standing, time = self.standing, message.time
-        if time >= standing.clock:
-            if time > standing.clock:
-                self._move_clock(time, message.written)
-            standing.ahead = time - message.written
-        rounds = self.agenda.by_target.get(message.target, ())
-        if not rounds:
-            self.book.check_target(message.kind, message.target)
-        kind = type(message.record)
-        if kind is ForecastRecord:
-            self._forecast(message, value, _find_round(rounds, message))
-        elif kind is OutcomeRecord:
+            value = self._checked(message, value)
+        if heading.time >= standing.clock:
+            if heading.time > standing.clock:
+                self._move_clock(heading.time, heading.written)
+            standing.ahead = heading.time - heading.written
+        round_: OpenRound | None
+        if rounds := self.agenda.by_target.get(heading.target):
+            round_ = rounds[0]
+            if len(rounds) > 1 or round_.cutoff != heading.cutoff:
+                round_ = _find_round(rounds, heading)
+        else:
+            self.book.check_target(heading.kind, heading.target)
+            round_ = None
+        if message.expert:
+            self._forecast(message.expert, value, message.confidence, heading, round_)
+        elif type(message.record) is OutcomeRecord:
             self._outcome(message)
         else:
-            self._request(message, _find_round(rounds, message))
+            self._request(message, round_)
 
-    def _checked(self, record: Any, value: Any) -> Any:
-        recipe, width = self.context.recipe, self.standing.width
-        if type(record) is OutcomeRecord:
+    def _checked(self, message: Message, value: Any) -> Any:
+        recipe, width, expert = self.context.recipe, self.standing.width, message.expert
+        if not expert:
             given = numbers(value, "outcome")
             if given is not None and (width or recipe.game.declared_width()):
                 outcome_vector(recipe.game_for(width), given)
             return value
-        if value is None or (forecast := numbers(value, f"expert {record.expert!r}")) is None:
+        if value is None or (forecast := numbers(value, f"expert {expert!r}")) is None:
             return None
-        check_forecast(recipe.game_for(width or len(forecast)), forecast, record.expert)
+        check_forecast(recipe.game_for(width or len(forecast)), forecast, expert)
         return tuple(forecast.tolist()) if recipe.game.vector else forecast.item()
 
     def _apply_each(self, parts: Sequence[Message]) -> None:
@@ -112,11 +116,11 @@ class Series:
             try:
                 self.apply(part)
             except BadRecord as problem:
-                problems.append((part, problem))
+                problems.append((part.heading.spelling, problem))
         if problems:
-            part, first = problems[0]
+            spelling, first = problems[0]
             share = f"{len(problems)} of {len(parts)} targets were refused"
-            raise BadRecord(first.reason, f"{share}, the first being {part.spelling!r}: {first}")
+            raise BadRecord(first.reason, f"{share}, the first being {spelling!r}: {first}")
 
     def _move_clock(self, time: int, written: int) -> None:
         clock = self.standing.clock
@@ -140,25 +144,28 @@ class Series:
                     to_come -= bool(round_.forecasts)
         self.book.expire(now)
 
-    def _forecast(self, message: Message, value: Value | None, round_: OpenRound | None) -> None:
-        context, expert, confidence = self.context, message.record.expert, message.confidence
+    def _forecast(
+        self,
+        expert: str,
+        value: Value | None,
+        confidence: float,
+        heading: Heading,
+        round_: OpenRound | None,
+    ) -> None:
         if round_ is None:
-            if self._is_closed(message):
+            if self._is_closed(heading):
                 self._count("late")
                 return
             if value is None:
                 return
-        if value is not None:
-            learner = self.book.learner
-            if learner and (row := learner.program.rows.get(expert)) is not None:
-                # All rounds then share one copy of the name.
-                expert = learner.program.experts[row]
-            else:
-                self._reserve_row(expert)
+        learner = self.book.learner
+        if value is not None and not (learner and expert in learner.program.rows):
+            self._reserve_row(expert)
         if round_ is None:
-            round_ = self._open_round(message)
-        if expert in round_.forecasts:
-            before = round_.forecasts.pop(expert), round_.confidence.pop(expert, 1.0)
+            round_ = self._open_round(heading)
+        forecasts = round_.forecasts
+        if expert in forecasts:
+            before = forecasts.pop(expert), round_.confidence.pop(expert, 1.0)
             if before == (value, confidence):
                 self._count("repeated")
         elif value is None and confidence == 1.0:
@@ -166,13 +173,13 @@ class Series:
         if value is not None:
             if not self.standing.width:
                 self.standing.width = int(np.size(value))
-            round_.forecasts[expert] = value
+            forecasts[expert] = value
             if confidence < 1.0:
                 round_.confidence[expert] = confidence
         if round_.target not in self.agenda.changed:
             self.agenda.changed[round_.target] = True
-        awaited = context.settings.experts
-        if awaited and all(map(round_.forecasts.__contains__, awaited)):
+        awaited = self.context.settings.experts
+        if awaited and all(map(forecasts.__contains__, awaited)):
             self.agenda.reschedule(round_, min(round_.deadline, self.standing.clock))
 
     def _reserve_row(self, expert: str) -> None:
@@ -194,56 +201,57 @@ class Series:
         return {name for round_ in self.agenda for name in round_.forecasts}
 
     def _request(self, message: Message, round_: OpenRound | None) -> None:
-        if round_ is None and self._is_closed(message):
+        if round_ is None and self._is_closed(message.heading):
             self._count("late")
             return
-        round_ = round_ or self._open_round(message)
+        round_ = round_ or self._open_round(message.heading)
         round_.requested = True
         count = len(message.record.targets or ())
         for name, value in message.record.features.items():
             one_each = count and isinstance(value, list) and len(value) == count
             round_.features[name] = value[message.place] if one_each else value
-        self.agenda.changed.setdefault(message.target, True)
+        self.agenda.changed.setdefault(round_.target, True)
 
-    def _is_closed(self, message: Message) -> bool:
-        entry = self.book.targets.get(message.target)
+    def _is_closed(self, heading: Heading) -> bool:
+        entry = self.book.targets.get(heading.target)
         if entry is None:
             return False
-        if entry.reported or (message.cutoff is None and message.wait is None):
+        if entry.reported or (heading.cutoff is None and heading.wait is None):
             return True
-        return message.cutoff in entry.ticketless or entry.ticket(message.cutoff) is not None
+        return heading.cutoff in entry.ticketless or entry.ticket(heading.cutoff) is not None
 
-    def _open_round(self, message: Message) -> OpenRound:
+    def _open_round(self, heading: Heading) -> OpenRound:
         if len(self.agenda) >= (limit := self.context.settings.max_open_rounds):
             problem = f"a series can have {limit} open rounds (`max_open_rounds`)"
             raise BadRecord("too-many-rounds", problem)
-        standing, cutoff = self.standing, message.cutoff
-        if cutoff is not None and message.cutoff_kind == "time" and cutoff >= standing.clock:
+        standing, cutoff = self.standing, heading.cutoff
+        if cutoff is not None and heading.cutoff_kind == "time" and cutoff >= standing.clock:
             deadline = cutoff
         else:
-            opened = max(standing.clock, message.written + standing.ahead)
-            deadline = opened + (self.context.wait if message.wait is None else message.wait)
+            opened = max(standing.clock, heading.written + standing.ahead)
+            deadline = opened + (self.context.wait if heading.wait is None else heading.wait)
         lead = (
-            int(message.target) - cutoff
-            if cutoff is not None and message.cutoff_kind == message.kind
+            int(heading.target) - cutoff
+            if cutoff is not None and heading.cutoff_kind == heading.kind
             else 0
         )
         round_ = OpenRound(
-            message.target, cutoff, lead, deadline, message.spelling, message.record.cutoff
+            heading.target, cutoff, lead, deadline, heading.spelling, heading.cutoff_spelling
         )
-        self.book.kind = message.kind
+        self.book.kind = heading.kind
         self.agenda.add(round_)
         return round_
 
     def _outcome(self, message: Message) -> None:
         book, standing, value = self.book, self.standing, message.value
-        entry = book.targets.get(message.target)
+        target = message.heading.target
+        entry = book.targets.get(target)
         if value is None and not message.record.withdrawn:
             return
         if value == (entry.outcome if entry else None):
             self._count("repeated")
             return
-        while round_ := self.agenda.next_for(message.target):
+        while round_ := self.agenda.next_for(target):
             self._seat_newcomers()
             self.agenda.remove(round_)
             self._close(round_, standing.clock, 1)
@@ -251,7 +259,7 @@ class Series:
             self._count("revised")
         elif value is not None:
             standing.last_outcome = value
-        book.learn(message.kind, message.target, value, standing.clock)
+        book.learn(message.heading.kind, target, value, standing.clock)
 
     def _close(self, round_: OpenRound, now: int, pack: int) -> None:
         if not (round_.forecasts or round_.requested):
@@ -289,11 +297,8 @@ class Series:
         self.standing.counts[event] = self.standing.counts.get(event, 0) + 1
 
 
-def _find_round(rounds: tuple[OpenRound, ...], message: Message) -> OpenRound | None:
-    """Which of its target's open rounds a message is for."""
-    for round_ in rounds:
-        if message.cutoff is None and message.wait is None:
-            return min(rounds, key=OpenRound.order) if len(rounds) > 1 else round_
-        if round_.cutoff == message.cutoff:
-            return round_
-    return None
+def _find_round(rounds: tuple[OpenRound, ...], heading: Heading) -> OpenRound | None:
+    """Which of its target's open rounds a record is for."""
+    if heading.cutoff is None and heading.wait is None:
+        return min(rounds, key=OpenRound.order)
+    return next((round_ for round_ in rounds if round_.cutoff == heading.cutoff), None)

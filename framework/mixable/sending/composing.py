@@ -81,7 +81,7 @@ class Composer[Result](ABC):
     ) -> Outgoing:
         try:
             payload = _encode({"series": series, **self._fields(target, given | {"at": at})})
-            message = decode(topic, payload, time.time_ns() // 1000, self._timezone)
+            message = decode(self._timezone, topic, payload, time.time_ns() // 1000)
         except BadRecord as error:
             raise BadRecord(error.reason, f"series {repr(series)[:60]}: {error}") from None
         return topic, message.series, payload

@@ -16,7 +16,7 @@ class Acceptance:
     def refusal(self, message: Message) -> BadRecord | None:
         if not self._series.match(message.series):
             return BadRecord("not-accepted", f"series {message.series!r} is not in accept.series")
-        expert = getattr(message.record, "expert", None)
+        expert = message.expert
         if expert is not None and not self._experts.match(expert):
             return BadRecord("not-accepted", f"expert {expert!r} is not in accept.experts")
         return None

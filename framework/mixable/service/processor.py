@@ -118,7 +118,7 @@ class Processor:
                 continue
             except Exception as error:
                 raise Bug(self._place(index, offset)) from error
-            time = message.time
+            time = message.heading.time
             if not 0 <= written <= horizon:
                 # Judged again later it might pass. So it is rejected in its turn, where the
                 # checkpoint will record that it has been dealt with.

@@ -14,9 +14,9 @@ from mixable.learning.book import Value
 from mixable.learning.saved import decode
 from mixable.learning.targets import Key
 from mixable.rounds.agenda import OpenRound
-from mixable.rounds.messages import Message, joined
+from mixable.rounds.messages import Heading, Message, joined
 from mixable.rounds.partition import Partition
-from mixable.rounds.records import ForecastRecord, OutcomeRecord
+from mixable.rounds.records import OutcomeRecord
 from mixable.rounds.series import Series
 from mixable.sources.faults import Fault
 from mixable.sources.journal import WATCHED, Journal, Lesson, Question
@@ -78,10 +78,10 @@ class Advisers:
             return self._rounds.apply(message)
         before: dict[Key, tuple[bool, Value | None]] = {}
         if series := self._rounds.series.get(name):
-            closing = _due(series, message.time)
+            closing = _due(series, message.heading.time)
             if is_outcome:
                 closing += _settled(series, message)
-                before = {item.target: _outcome(series, item.target) for item in message.items}
+                before = {target: _outcome(series, target) for target in _targets(message)}
             await self._consult(series, closing)
         try:
             self._rounds.apply(message)
@@ -119,8 +119,8 @@ class Advisers:
         if self._outsiders is None:
             return
         # A model on the list of awaited experts is always ready.
-        for item in message.items:
-            for round_ in series.agenda.by_target.get(item.target, ()):
+        for target in _targets(message):
+            for round_ in series.agenda.by_target.get(target, ()):
                 if all(name in round_.forecasts for name in self._outsiders):
                     series.agenda.reschedule(round_, min(round_.deadline, series.standing.clock))
 
@@ -130,7 +130,7 @@ class Advisers:
         """Note the outcomes that the rounds accepted, which leaves out repeats and refusals."""
         journal, record = self._journal(series), message.record
         given = {name: value for name, value in record.features.items() if value is not None}
-        for target in dict.fromkeys(item.target for item in message.items):
+        for target in _targets(message):
             revision, old = before.get(target, (False, None))
             reported, new = _outcome(series, target)
             if reported and new != old:
@@ -181,13 +181,15 @@ class Advisers:
             return
         vector = self._rounds.context.recipe.game.vector
         values = answer.value if vector else answer.value[:, :, 0]
+        headings = [
+            Heading(NO_TIME, 0, asked.kind, target, target, asked.cutoff, wait=0)
+            for target in asked.targets
+        ]
         for column, expert in enumerate(runner.experts):
             cells = values[:, column].tolist(), answer.confidence[:, column].tolist()
-            record = ForecastRecord(series=series.name, expert=expert)
-            whole = series.name, NO_TIME, 0, record
             parts = [
-                Message(*whole, asked.kind, target, target, value, trust, asked.cutoff, wait=0)
-                for target, value, trust in zip(asked.targets, *cells, strict=True)
+                Message(series.name, heading, value, trust, expert)
+                for heading, value, trust in zip(headings, *cells, strict=True)
                 if trust
             ]
             try:
@@ -195,6 +197,10 @@ class Advisers:
                     self._rounds.apply(joined(parts))
             except BadRecord as error:
                 runner.health.note(Fault.of(error, "rubbish"), series=series.name)
+
+
+def _targets(message: Message) -> list[Key]:
+    return list(dict.fromkeys(item.heading.target for item in message.items))
 
 
 def _due(series: Series, now: int) -> list[OpenRound]:
@@ -207,9 +213,9 @@ def _due(series: Series, now: int) -> list[OpenRound]:
 
 def _settled(series: Series, message: Message) -> list[OpenRound]:
     """The rounds that are not yet due, and that the message's outcomes will close."""
-    targets = {item.target for item in message.items if item.value is not None}
+    targets = {item.heading.target for item in message.items if item.value is not None}
     rounds = (round_ for target in targets for round_ in series.agenda.by_target.get(target, ()))
-    return sorted((r for r in rounds if r.deadline >= message.time), key=OpenRound.order)
+    return sorted((r for r in rounds if r.deadline >= message.heading.time), key=OpenRound.order)
 
 
 def _outcome(series: Series, target: Key) -> tuple[bool, Value | None]:
