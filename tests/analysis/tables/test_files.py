@@ -7,7 +7,7 @@ import lzma
 import re
 import zipfile
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import openpyxl
 import polars as pl
@@ -127,6 +127,18 @@ def test_a_workbook_tells_midnight_from_a_date_and_keeps_small_numbers(saved):
     same(table.forecasts, [[[1.25e-13]]])
 
 
+@pytest.mark.parametrize("clock_format", ["hh:mm", "[h]:mm"])
+def test_a_workbook_s_times_of_day_may_reach_24(tmp_path, clock_format):
+    book = openpyxl.Workbook()
+    book.active.append(["day", "time", "a"])
+    for hour in (23, 24):
+        book.active.append([datetime(2024, 1, 5), timedelta(hours=hour), 1])
+        book.active.cell(book.active.max_row, 2).number_format = clock_format
+    book.save(tmp_path / "t.xlsx")
+    table = read(tmp_path / "t.xlsx", target="day,time", one_step=True)
+    same(table.target, at("2024-01-05 23:00", "2024-01-06 00:00"))
+
+
 def test_a_workbook_of_two_tables_asks_which(saved):
     path = saved(workbook(one=[["ds", "a"], [1, 2]], two=[["ds", "b"], [1, 2]]), "t.xlsx")
     assert "--sheet: 'one', 'two'" in refusal(path)
@@ -196,10 +208,11 @@ def test_an_index_with_no_name_is_the_target_when_there_is_no_other(saved):
         ("ds,y,a\n,MW,MW\n1,2,3\n", "row 2, column 'ds'"),
         ("ds,y,a\n2024-02-30,2,3\n", "row 2, column 'ds'"),
         ("ds,y,a\n10 janvier 2024,2,3\n", "row 2, column 'ds'"),
-        ("ds,y,a\n45301.75,2,3\n", "row 2, column 'ds'"),
+        ("ds,y,a\n45301.75,2,3\n", "row 2, column 'ds'.*--time-format spreadsheet"),
         ("ds,y,a\n2024-01-05,2,3\n2024-01-05 01:00,2,3\n", "row 2.*end of that day"),
         ("ds,y,a\n2024-01-05 01:00 PDT,2,3\n", "row 2.*--timezone"),
         ("time,load,a\n1,2,3\n", "no column 'ds'; use --target to name one of 'time', 'load'"),
+        ("t;y1;a\n1;2,5;3,5\n2;2,5;\n", "use --target to name one of 't', 'y1', 'a'"),
         ("ds,y,a\n", "no rows"),
         ("", "no rows"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "cannot be read"),

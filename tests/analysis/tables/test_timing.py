@@ -131,6 +131,34 @@ def test_an_interval_in_one_cell():
     same(table.target, at("2015-03-01T00:00", "2015-03-01T01:00"))
 
 
+def test_an_interval_with_no_spaces_is_not_a_time_with_an_offset():
+    ds = [f"2024-01-05 0{hour}:00-0{hour + 1}:00" for hour in range(3)]
+    assert "is an interval" in refusal(columns(ds), one_step=True)
+    same(read(columns(ds), one_step=True, time_marks="start").target, at(*HOURS))
+    offsets = [f"2024-01-05 0{hour}:00-05:00" for hour in range(3)]
+    same(read(columns(offsets), one_step=True).target - 5 * HOUR, at(*HOURS))
+
+
+def test_hour_24_shares_the_gate_of_its_day():
+    given = {"day": ["2024-01-05"] * 2, "hour": [1, 24], "a": [1, 2]}
+    same(read(given, target="day,hour", gate="10:00").cutoff, at("2024-01-04T10:00") * 2)
+
+
+@pytest.mark.parametrize(("day", "last"), [("2024-03-31", 46), ("2024-10-27", 50)])
+def test_periods_count_from_local_midnight(day, last):
+    midnight = pd.Timestamp(day, tz=PARIS)
+    start, end = at(midnight.isoformat(), (midnight + pd.DateOffset(days=1)).isoformat())
+    options = {"zone": PARIS, "target": "day,n", "period": "30m", "gate": "10:00"}
+    for days in ([day] * 2, [datetime.fromisoformat(day)] * 2):
+        given = {"day": days, "n": [1, last], "a": [1, 2]}
+        table = read(given, **options)
+        same(table.target, [start + HOUR // 2, end])
+        assert table.cutoff[0] == table.cutoff[1] < start
+    same(read(given, time_marks="start", **options).target, [start, end - HOUR // 2])
+    for wrong in (0, last + 1):
+        assert "row 1, column 'n'" in refusal(given | {"n": [1, wrong]}, **options)
+
+
 def test_integer_targets_count_in_steps():
     table = read(columns([10, 11], cutoff=[7, None]), outcome_delay="2")
     assert (table.target_kind, table.clock) == ("integer", "integer")
@@ -177,6 +205,12 @@ def test_a_date_joined_to_a_name_is_an_id(target):
         (columns(HOURS), {"cutoff_earlier": "1d"}, "no cutoffs"),
         (columns(["9999-12-31"]), {}, "row 0.*outside the years"),
         (columns(["10:00"]), {}, "has no date"),
+        (columns(["Q4 2023", "Q1 2024"]), {}, "do not sort by their dates"),
+        (columns(["12/2023", "01/2024"]), {}, "do not sort by their dates"),
+        (columns(["2024-01-05"], n=[25]), {"target": "ds,n"}, "--period"),
+        (columns([1], n=[1]), {"target": "ds,n", "period": "1h"}, "--period needs dates"),
+        (columns(HOURS), {"period": "1h"}, "--period needs the columns"),
+        (columns(HOURS), {"lead": "1d", "gate_days": 2}, "--gate-days needs --gate"),
     ],
 )
 def test_refusals(source, options, words):

@@ -5,9 +5,10 @@ import io
 import warnings
 import zipfile
 from codecs import BOM_UTF8
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -32,6 +33,7 @@ from mixable.errors import ConfigError, InputError, MixableError
 # Of a text file or a workbook, once unpacked.
 LARGEST_FILE = 2**31
 _HEAD_CHARACTERS = 2**20
+_FIRST_DAY = datetime(1900, 1, 1)
 
 
 def read_file(path: Path, marks: Sequence[str], reading: Reading) -> Sheet:
@@ -119,7 +121,7 @@ def _text(origin: str, text: str, marks: Sequence[str], reading: Reading) -> She
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     heads = {mark: _head(text, mark) for mark in ",;\t|"}
-    separator = max(heads, key=lambda mark: find_header(heads[mark], marks)[0])
+    separator = max(heads, key=lambda mark: _fit(heads[mark], marks))
     _, above = find_header(heads[separator], marks)
     data = text.encode()
     rows = _rows(origin, data, separator)
@@ -127,6 +129,13 @@ def _text(origin: str, text: str, marks: Sequence[str], reading: Reading) -> She
     body = _plain_body(data, separator, above, len(header))
     cells, lengths = gather(origin, rows, len(header)) if body is None else (body, None)
     return grid_sheet(origin, header, above + 1, cells, lengths, reading.remarks, separator)
+
+
+def _fit(head: Sequence[Row], marks: Sequence[str]) -> tuple[int, int, int]:
+    """How well a separator suits. Decimal commas part the rows too, but not the header."""
+    (marked, filled), _ = find_header(head, marks)
+    widths = Counter(len(row) for row in head if len(row) > 1)
+    return marked, max(widths.values(), default=0), filled
 
 
 def _head(text: str, separator: str) -> list[Row]:
@@ -219,6 +228,12 @@ def _page_rows(page: Any) -> Iterator[Row]:
 
 def _cell_text(cell: Any) -> str:
     value = cell.value
+    # Times of day that reach 24:00 are stored as lengths of time, or as the calendar's first day.
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(round(value.total_seconds()), 60)
+        return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+    if value == _FIRST_DAY and "d" not in cell.number_format.lower():
+        return "24:00:00"
     # A workbook stores a date as its midnight. Only the format tells the two apart.
     if isinstance(value, datetime) and value.time() == time():
         value = value if "h" in cell.number_format.lower() else value.date()

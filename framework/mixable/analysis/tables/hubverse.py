@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from mixable.analysis.tables.files import read_file
-from mixable.analysis.tables.keys import as_text, labels
+from mixable.analysis.tables.keys import labels
 from mixable.analysis.tables.long import Long
+from mixable.analysis.tables.numbers import as_text
 from mixable.analysis.tables.selection import RowTest
 from mixable.analysis.tables.sheet import Reading, Sheet, listing
 from mixable.analysis.tables.table import ResultForm

@@ -7,13 +7,16 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from mixable.analysis.tables.local_time import end_of, local_days
 from mixable.analysis.tables.moments import MomentReader, Moments
+from mixable.analysis.tables.numbered_times import FORMATS
+from mixable.analysis.tables.numbers import as_text
 from mixable.analysis.tables.repeats import rising
 from mixable.analysis.tables.sheet import Reading, Sheet, listing, tidy
 from mixable.analysis.tables.table import Integers
 from mixable.errors import InputError
 from mixable.limits import NAME_LENGTH
-from mixable.times import NO_TIME
+from mixable.times import NO_TIME, duration
 
 
 @dataclass(frozen=True)
@@ -79,8 +82,13 @@ def read_keys(sheet: Sheet, columns: KeyColumns, reading: Reading) -> Keys:
     """The keys, with the sheet less any rows that had to go."""
     reader = MomentReader(sheet, reading, [*columns.series, *columns.within])
     column = joined(sheet, columns.target, " ")
-    moments = reader.attempt(column) if _may_be_time(sheet, columns.target) else None
-    target = moments or labels(sheet, column)
+    target: Moments | Labels
+    if reading.options.period and len(columns.target) == 2:
+        target = _periods(reader, columns.target, duration(reading.options.period, "--period"))
+    elif reading.options.time_format in FORMATS or _may_be_time(sheet, columns.target):
+        target = reader.attempt(column) or labels(sheet, column)
+    else:
+        target = labels(sheet, column)
     if reader.skipped:
         skipped = reader.skipped[0]
         reading.remarks.append(
@@ -108,6 +116,24 @@ def read_keys(sheet: Sheet, columns: KeyColumns, reading: Reading) -> Keys:
     return Keys(sheet, series, target, cutoff, available_at)
 
 
+def _periods(reader: MomentReader, names: Sequence[str], length: int) -> Moments:
+    """They count from local midnight, so the day of a clock change has more of them or fewer."""
+    sheet, timezone, (date, number) = reader.sheet, reader.reading.timezone, names
+    dates = reader.read(date)
+    if dates is None or dates.scale != "time":
+        raise sheet.error(0, date, "--period needs dates here; for numbers give --time-format")
+    sheet.refuse(dates.values == NO_TIME, sheet.cells[date], "is not a date")
+    days = local_days(dates.values - (dates.dates_in is not None), timezone)
+    start, end = end_of(days - 1, timezone), end_of(days, timezone)
+    count = as_text(sheet, sheet.cells[number]).cast(pl.Int64, strict=False).fill_null(0).to_numpy()
+    problem = f"is not one of that day's periods in {timezone.key}; see --period and --timezone"
+    sheet.refuse(
+        (count < 1) | (count > (end - start) // max(length, 1)), sheet.cells[number], problem
+    )
+    starts = reader.reading.options.time_marks == "start"
+    return Moments(start + (count - starts) * length, "time", ends=not starts)
+
+
 def _look_alike(names: Sequence[str]) -> list[str]:
     """Those that differ only in letter case or width, or by a full stop at the end."""
     given = pl.Series(names, dtype=pl.String)
@@ -127,17 +153,9 @@ def joined(sheet: Sheet, names: Sequence[str], between: str) -> pl.Series:
     if len(names) == 1:
         return sheet.cells[names[0]]
     parts = pl.DataFrame([as_text(sheet, sheet.cells[name]) for name in names])
-    # A frame often holds dates as their midnights.
-    cells = pl.all().str.replace(r" 00:00:00\.0+$", "").str.strip_chars()
+    # A frame or a workbook often holds dates as their midnights.
+    cells = pl.all().str.replace(r" 00:00:00(?:\.0+)?$", "").str.strip_chars()
     return parts.select(pl.concat_str(cells, separator=between).alias(",".join(names))).to_series()
-
-
-def as_text(sheet: Sheet, column: pl.Series) -> pl.Series:
-    if column.dtype.is_nested() or isinstance(column.dtype, pl.Duration | pl.Binary | pl.Object):
-        raise sheet.error(0, column.name, f"holds {column.dtype.base_type()} values, not names")
-    if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return column.cast(pl.String)
 
 
 def labels(sheet: Sheet, column: pl.Series) -> Labels:

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from mixable.analysis.tables.table import Integers
-from mixable.times import DAY, NO_TIME, instant
+from mixable.times import DAY, HOUR, NO_TIME, instant
 
+SHORTEST_DAY = 23 * HOUR
 _EPOCH = date(1970, 1, 1)
 
 

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from mixable.analysis.tables.local_time import end_of, localise, shifted, ticks
-from mixable.analysis.tables.numbers import is_missing, is_text
+from mixable.analysis.tables.numbered_times import FORMATS, spelt_out
+from mixable.analysis.tables.numbers import as_text, is_missing, is_text
 from mixable.analysis.tables.sheet import Mask, Reading, Sheet, first_true
 from mixable.analysis.tables.spellings import (
     DATE_LIKE,
@@ -18,6 +19,7 @@ from mixable.analysis.tables.spellings import (
     ORDERS,
     clock_time,
     day_number,
+    spaced_intervals,
 )
 from mixable.analysis.tables.table import Integers, Scale
 from mixable.limits import LARGEST_INTEGER_ID
@@ -40,6 +42,8 @@ class Moments:
     scale: Scale
     # The time zone, if every cell is a date alone.
     dates_in: ZoneInfo | None = None
+    # Whether the cells show that a time ends its interval, as a day's 24:00 does.
+    ends: bool = False
 
     def shifted(self, length: int) -> Integers:
         return shifted(self.values, length, self.dates_in)
@@ -73,6 +77,9 @@ class MomentReader:
 
     def attempt(self, column: pl.Series) -> Moments | None:
         """None if the column holds text that is neither times nor numbers."""
+        time_format = self.reading.options.time_format
+        if time_format in FORMATS and not column.dtype.is_temporal():
+            column = spelt_out(as_text(self.sheet, column), time_format)
         kind = column.dtype
         if kind.is_numeric():
             return self._integers(column)
@@ -94,7 +101,9 @@ class MomentReader:
     def _integers(self, column: pl.Series) -> Moments:
         if not column.dtype.is_integer():
             column = column.cast(pl.Float64).fill_nan(None)
-            problem = "is not a whole number; if it is a spreadsheet's time, format it as one"
+            problem = (
+                "is not a whole number; if it is a time, give --time-format spreadsheet or unix"
+            )
             self.sheet.refuse(column != column.floor(), column, problem)
         whole = column.cast(pl.Int64, strict=False)
         values = (whole.fill_null(NO_TIME) if whole.has_nulls() else whole).to_numpy(writable=True)
@@ -134,7 +143,7 @@ class MomentReader:
 
         # An hour from a column of its own comes with no minutes.
         whole = text.str.replace(rf"^({NUMERIC_DATE} [0-9]{{1,2}})$", "${1}:00")
-        parts = whole.str.extract_groups(DAY_AND_CLOCK).struct.unnest()
+        parts = spaced_intervals(whole).str.extract_groups(DAY_AND_CLOCK).struct.unnest()
         day, clock = parts["day"], parts["clock"].fill_null(parts["compact"])
         days = day.drop_nulls().unique()
         timed = day.filter(clock.is_not_null()).str.contains(r"^[0-9]{8}$|[0-9]\b.*\b[0-9]{4}$")
@@ -191,12 +200,13 @@ class MomentReader:
             clock.replace_strict(spellings, part, default=None, return_dtype=pl.Int64)
             for part in zip(*times, strict=True)
         )
-        problem = f"{_NOT_A_TIME}; an abbreviation such as PDT must belong to --timezone"
-        self.sheet.refuse(clock.is_not_null() & since.is_null(), text, problem)
+        if (unread := clock.is_not_null() & since.is_null()).any():
+            self.sheet.refuse(unread, text, _NOT_A_TIME + _advice(clock[first_true(unread)]))
         values += (since - offset.fill_null(0)).fill_null(0).to_numpy()
         local = offset.is_null().to_numpy()
         placed = self._localised(text, np.where(local, values, NO_TIME))
-        return Moments(np.where(local, placed, values), "time")
+        ends = (since == DAY).any() and not (since == 0).any()
+        return Moments(np.where(local, placed, values), "time", ends=ends)
 
     def _in_range(self, column: pl.Series, values: Integers) -> Integers:
         if values.min() < _FIRST_DAY * DAY or values.max() > _LAST_DAY * DAY:
@@ -229,3 +239,9 @@ class MomentReader:
         problem = "is repeated by a clock change and is on over two rows; give its UTC offset"
         self.sheet.refuse(unclear & ~skipped & (turns > 1), column, problem)
         return np.where(turns == 0, early, late)
+
+
+def _advice(clock: str) -> str:
+    if re.fullmatch(r"[0-9]+:00", clock):
+        return "; if a column numbers the day's periods, give their length with --period"
+    return "; an abbreviation such as PDT must belong to --timezone" * clock[-1].isalpha()

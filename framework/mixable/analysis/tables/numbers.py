@@ -32,6 +32,14 @@ def is_text(column: pl.Series) -> bool:
     return isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum)
 
 
+def as_text(sheet: Sheet, column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or isinstance(column.dtype, pl.Duration | pl.Binary | pl.Object):
+        raise sheet.error(0, column.name, f"holds {column.dtype.base_type()} values, not names")
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)
+
+
 def holds_lists(column: pl.Series) -> bool:
     if isinstance(column.dtype, pl.String):
         return bool(column.drop_nulls().head(1).str.contains(r"^\[.*\]$").any())
@@ -96,8 +104,8 @@ def _checked(sheet: Sheet, column: pl.Series) -> Floats:
 
 def _advice(name: str) -> str:
     return (
-        "; if this column is not an expert, give it its role with --target, --series or --long, "
-        f"or leave it out with --ignore {quoted(name)}"
+        "; if this column is not an expert, give it its role with --target, --series, --cutoff "
+        f"or --long, or leave it out with --ignore {quoted(name)}"
     )
 
 

@@ -89,6 +89,17 @@ class TableOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     date_order: Annotated[
         str | None, Meta(description="Order of day, month and year in dates: dmy, mdy or ymd.")
     ] = None
+    time_format: Annotated[
+        str | None,
+        Meta(
+            description="Numbers that are times: spreadsheet (45301.75), unix (1704909600), "
+            "digits (2024011018), or none."
+        ),
+    ] = None
+    period: Annotated[
+        str | None,
+        Meta(description="Length of the periods that --target DATE,NUMBER counts from 1: 30m."),
+    ] = None
     decimal: Annotated[str | None, Meta(description="Decimal mark of numbers: point or comma.")] = (
         None
     )

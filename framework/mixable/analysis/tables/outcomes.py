@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from mixable.analysis.tables.keys import Keys, as_text
-from mixable.analysis.tables.numbers import Numbers, is_missing, is_text, read_numbers
+from mixable.analysis.tables.keys import Keys
+from mixable.analysis.tables.numbers import Numbers, as_text, is_missing, is_text, read_numbers
 from mixable.analysis.tables.repeats import agreed_rows, first_rows
 from mixable.analysis.tables.sheet import Reading, Sheet, listing, loosely, quoted
 from mixable.analysis.tables.table import Floats, Integers, Outcomes

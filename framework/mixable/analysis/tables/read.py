@@ -140,7 +140,9 @@ def _rounds(keys: Keys, timing: Timing) -> tuple[Integers | slice, Rounds]:
         and keys.target.scale == "time"
         and not keys.target.dates_in
     ):
-        advice += ", place a repeated local hour with a time zone and --clock-changes-by-order"
+        advice += ", place a repeated local hour with --timezone and --clock-changes-by-order"
+    elif isinstance(keys.target, Moments):
+        advice += ", join the time of day to a date as in --target Date,Hour"
     return first, Rounds(len(first), of_row, advice)
 
 

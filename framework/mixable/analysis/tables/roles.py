@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from mixable.analysis.tables import hubverse
 from mixable.analysis.tables.keys import KeyColumns
 from mixable.analysis.tables.long import Long
+from mixable.analysis.tables.numbered_times import FORMATS
 from mixable.analysis.tables.options import TableOptions
 from mixable.analysis.tables.outcomes import outcome_columns
 from mixable.analysis.tables.selection import ignored
@@ -16,6 +17,7 @@ from mixable.limits import NAME_LENGTH
 _CHOICES = {
     "time_marks": ("start", "end"),
     "date_order": ORDERS,
+    "time_format": (*FORMATS, "none"),
     "decimal": ("point", "comma"),
     "keep": ("first", "last"),
 }
@@ -30,6 +32,10 @@ def check_options(options: TableOptions) -> None:
             raise ConfigError(f"{_flag(name)} takes a list, not a single text")
     if (options.gate is not None) + (options.lead is not None) + options.one_step > 1:
         raise ConfigError("give only one of --gate, --lead and --one-step")
+    if options.gate_days != 1 and options.gate is None:
+        raise ConfigError("--gate-days needs --gate")
+    if options.period and (options.target or "").count(",") != 1:
+        raise ConfigError("--period needs the columns of the date and the period: --target Date,SP")
     if not 0 < len(options.series_name.strip()) <= NAME_LENGTH:
         raise ConfigError(f"--series-name takes a name of 1 to {NAME_LENGTH} characters")
 

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from mixable.analysis.tables.keys import as_text
 from mixable.analysis.tables.moments import MomentReader
-from mixable.analysis.tables.numbers import read_numbers
+from mixable.analysis.tables.numbers import as_text, read_numbers
 from mixable.analysis.tables.sheet import Mask, Reading, Sheet, listing, split_commas, tidy
 from mixable.analysis.tables.values import single_numbers
 from mixable.errors import ConfigError, InputError

@@ -1,10 +1,12 @@
 """The ways in which people write a day and a time of day."""
 
 import re
+from collections import Counter
 from datetime import date, datetime
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
+import polars as pl
 lazy from dateutil.parser import parse
 
 from mixable.times import DAY, HOUR, MINUTE, SECOND
@@ -30,6 +32,7 @@ DATE_LIKE = (
     r")$|^[0-9]{4}\s*[年년]"
 )
 
+_TWO_CLOCKS = r"(?<start>[0-9]{1,2}:[0-9]{2})[-–](?<end>[0-9]{1,2}:[0-9]{2})$"
 _NUMERIC_DAY = re.compile(
     _WEEKDAY + r"(\d{1,4})[-/.年년] ?(\d\d?)[-/.月월] ?(\d{1,4})[日일]?", re.IGNORECASE
 )
@@ -40,6 +43,19 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _EPOCH = date(1970, 1, 1)
+
+
+def spaced_intervals(text: pl.Series) -> pl.Series:
+    """10:00-11:00 could be a time and its UTC offset, but offsets do not keep pace with times."""
+    pairs = text.str.extract(_TWO_CLOCKS, 0).drop_nulls().unique()
+    lengths = Counter(
+        (60 * (end_hour - hour) + end_minute - minute) % (24 * 60)
+        for hour, minute, end_hour, end_minute in (map(int, re.split(r"\D", p)) for p in pairs)
+    )
+    # A clock change makes an odd interval or two.
+    if max(lengths.values(), default=0) > max(len(pairs) / 2, 2):
+        return text.str.replace(_TWO_CLOCKS, "${start} - ${end}")
+    return text
 
 
 def day_number(text: str, order: str) -> int | None:

@@ -8,16 +8,17 @@ import numpy as np
 import polars as pl
 
 from mixable.analysis.tables.keys import Keys, Labels
-from mixable.analysis.tables.local_time import local_days, time_on
+from mixable.analysis.tables.local_time import SHORTEST_DAY, local_days, time_on
 from mixable.analysis.tables.moments import Moments
+from mixable.analysis.tables.numbered_times import LEAST, likeness
 from mixable.analysis.tables.sheet import Reading, first_true, listing, quoted
 from mixable.analysis.tables.spellings import clock_time
 from mixable.analysis.tables.table import Integers, Scale
 from mixable.errors import ConfigError, InputError
-from mixable.times import DAY, HOUR, NO_TIME, as_datetime, duration, duration_text
+from mixable.times import DAY, NO_TIME, as_datetime, duration, duration_text
 
-_SHORTEST_DAY = 23 * HOUR
 _YEAR_LAST = re.compile(r"(?<![\d/.-])\d\d?([/.-])\d\d?\1(?:\d\d){1,2}\b")
+_YEAR = r"(?:^|[^0-9])((?:19|20)[0-9]{2})$"
 _PLURAL = {"time": "times", "integer": "whole numbers"}
 
 
@@ -36,6 +37,7 @@ class Timing:
 
 def read_timing(keys: Keys, reading: Reading) -> Timing:
     options = reading.options
+    _question_ids(keys, reading)
     place = _place(keys, reading)
     clock = place.scale if keys.cutoff is None else keys.cutoff.scale
     if isinstance(keys.target, Moments) and (keys.target.scale, clock) == ("time", "integer"):
@@ -101,18 +103,44 @@ def _padded(digits: re.Match[str]) -> str:
     return digits[0].zfill(24)
 
 
+def _question_ids(keys: Keys, reading: Reading) -> None:
+    """Hours that pass for ids would escape the gate, and a lead would count in the wrong unit."""
+    options, target = reading.options, keys.target
+    if isinstance(target, Labels):
+        ids = pl.Series(target.names, dtype=pl.String)
+    elif target.scale == "integer" and target.values.min() >= LEAST:
+        ids = pl.Series(target.values).unique().sort().cast(pl.String)
+    else:
+        return
+    if options.time_format == "none" or not (like := likeness(ids)):
+        return
+    doubt = (
+        f"{keys.sheet.origin}: targets such as {quoted(ids[0])} are read as ids, but look like "
+        f"times; give --time-format {like.time_format}, or --time-format none if they are ids"
+    )
+    # A spreadsheet's days are the only ones that also count properly as ids.
+    in_days = like.time_format == "spreadsheet" and str(options.lead).isdecimal()
+    misleads = (like.finer_than_days and not options.one_step) or (options.lead and not in_days)
+    if options.gate or (misleads and (keys.cutoff is None or keys.cutoff.scale == "time")):
+        raise InputError(doubt)
+    reading.remarks.append(doubt)
+
+
 def _place(keys: Keys, reading: Reading) -> Moments:
     """Each target's place on a clock. That of a text target is its rank."""
     if isinstance(keys.target, Moments):
         return keys.target
     if keys.cutoff is not None:
         return Moments(keys.target.values, "integer")
-    if dated := next(filter(_YEAR_LAST.search, keys.target.names), None):
+    order = natural_order(keys.target.names)
+    years = pl.Series(order).str.extract(_YEAR)
+    # Q1 2025 would come before Q2 2024.
+    jumbled = None if years.has_nulls() or years.is_sorted() else order[0]
+    if dated := next(filter(_YEAR_LAST.search, order), jumbled):
         raise InputError(
             f"{keys.sheet.origin}: targets such as {quoted(dated)} do not sort by their dates; "
-            "name the column of dates with --cutoff"
+            "name a column of dates with --cutoff, or write the year first"
         )
-    order = natural_order(keys.target.names)
     reading.remarks.append(
         f"targets are text with no cutoff, so they are taken in the order {listing(order, 3)}"
     )
@@ -133,6 +161,7 @@ def _filling(place: Moments, reading: Reading) -> Integers | None:
         raise ConfigError(f"--gate: {options.gate!r} is not a local time of day such as 10:00")
     # Midnight belongs to the day that it ends, when times end their intervals.
     ends = place.dates_in is not None or options.time_marks == "end"
+    ends |= place.ends and options.time_marks is None
     days = local_days(place.values - ends, reading.timezone) - options.gate_days
     return time_on(days, as_datetime(since).time(), reading.timezone)
 
@@ -156,7 +185,7 @@ def _refuse_fine_targets(keys: Keys, row: int) -> None:
     steps = np.diff(keys.target.values)
     if len(keys.series.names) > 1 or (steps <= 0).any():
         steps = _steps(keys)["step"].drop_nulls().to_numpy()
-    if len(steps) and (step := int(steps.min())) < _SHORTEST_DAY:
+    if len(steps) and (step := int(steps.min())) < SHORTEST_DAY:
         raise InputError(
             f"{keys.sheet.place(row)} has no cutoff, and targets are {duration_text(step)} apart. "
             "Say when forecasts are made: --gate 10:00 (on the day before), --lead 24h, "
