@@ -67,6 +67,16 @@ def test_square_oracles_match_least_squares_at_any_scale_and_with_twins(scale):
     assert twins["expert_00"] == pytest.approx(twins["expert_01"])
 
 
+def test_the_linear_oracle_of_a_long_table_tells_near_twins_apart():
+    random = np.random.default_rng(0)
+    signal, noise, other = random.normal(size=(3, 7_000))
+    y = 5_000 + signal + 0.1 * noise
+    x = np.column_stack([5_000 + other, 5_000 + other + 1e-5 * signal, np.full(7_000, 5_000)])
+    least = np.mean((x @ np.linalg.lstsq(x, y)[0] - y) ** 2)
+    assert least == pytest.approx(0.01, rel=0.1)
+    assert run((y, x)).oracles()["linear"].loss == pytest.approx(least, rel=1e-6)
+
+
 @pytest.mark.parametrize(
     ("name", "bounds", "slack"), [("convex", (0, 1), 1e-5), ("linear", (None, None), 1e-2)]
 )

@@ -1,4 +1,7 @@
-"""What ten times the input costs, in CPU time: the least of three runs, with 10 experts.
+"""What ten times the input costs, in CPU time, with 10 experts.
+
+Ten runs on the small input take turns with one on the large, and the best turn of each counts.
+A short run timed alone would more often fall wholly within one of the machine's fast moments.
 
 `python -m tests.benchmarks.scaling WORD` runs only the jobs that have the word in their name.
 """
@@ -19,7 +22,7 @@ from mixable.analysis.tables.options import TableOptions
 from mixable.analysis.tables.read import read_table
 from tests.benchmarks.timing import make_table
 
-REPEATS = 3
+TURNS = 3
 
 
 def wide_frame(rounds, experts=10):
@@ -98,25 +101,31 @@ JOBS = {
 }
 
 
-def seconds(new_job):
-    taken = []
-    for _ in range(REPEATS):
-        job, start = new_job(), time.process_time()
-        job()
-        taken.append(time.process_time() - start)
-    return min(taken)
+def milliseconds(new_job):
+    job, start = new_job(), time.process_time()
+    job()
+    return 1000 * (time.process_time() - start)
+
+
+def measure(rows, prepare):
+    with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
+        small, large = prepare(rows, Path(one)), prepare(10 * rows, Path(other))
+        turns = [
+            (np.mean([milliseconds(small) for _ in range(10)]), milliseconds(large))
+            for _ in range(TURNS)
+        ]
+    return np.min(turns, axis=0)
 
 
 # Idle BLAS threads spin, which would count as CPU time.
 @threadpool_limits.wrap(1)
 def main(word=""):
     print("\n| Job | Rows | Milliseconds | For ten times the rows | Ratio |\n|---|--:|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as folder:
-        for name, (rows, prepare) in JOBS.items():
-            if word in name:
-                few, many = (1000 * seconds(prepare(n, Path(folder))) for n in (rows, 10 * rows))
-                print(f"| {name} | {rows:,} | {few:,.1f} | {many:,.0f} | {many / few:.1f} |")
-                sys.stdout.flush()
+    for name, (rows, prepare) in JOBS.items():
+        if word in name:
+            few, many = measure(rows, prepare)
+            print(f"| {name} | {rows:,} | {few:,.1f} | {many:,.0f} | {many / few:.1f} |")
+            sys.stdout.flush()
 
 
 if __name__ == "__main__":

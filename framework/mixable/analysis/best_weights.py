@@ -17,6 +17,7 @@ _FLOOR = 1e-12
 # A step of SLSQP takes time cubic in the number of experts.
 _MOST_FOR_SLSQP = 200
 _CUTS, _CLOSE = 40, 1e-6
+_CACHED_ROWS = 3_000
 
 
 class Fit(NamedTuple):
@@ -141,28 +142,42 @@ def best_linear(scored: Scored, present: Integers, convex: Vector) -> Fit:
     columns = _columns(
         np.where(awake[:, :, None], scored.forecasts[:, present], scored.mean[:, None])
     )
-    # Experts are nearly collinear, so search in an orthonormal basis of what they span.
-    basis, sizes, turn = np.linalg.svd(columns, full_matrices=False)
-    kept = sizes > sizes[0] * max(columns.shape) * np.finfo(float).eps
-    basis, sizes, turn = basis[:, kept], sizes[kept], turn[kept]
     outcomes = np.repeat(scored.outcomes[:, 0], width)
+    triangle = _triangle(columns, outcomes)
+    # Experts are nearly collinear, so search in an orthonormal basis of what they span.
+    basis, sizes, turn = np.linalg.svd(triangle[:, :-1], full_matrices=False)
+    kept = sizes > sizes[0] * max(columns.shape) * np.finfo(float).eps
+    basis, to_weights = basis[:, kept], turn[kept].T / sizes[kept]
+
+    def mixed(point: Vector) -> Matrix:
+        return (columns @ (to_weights @ point)).reshape(-1, width)
 
     def total(point: Vector) -> float:
-        return float(scored.losses((basis @ point).reshape(-1, width)).sum())
+        return float(scored.losses(mixed(point)).sum())
 
     # Least squares, which is the answer for the square loss.
-    start = min(outcomes @ basis, columns @ convex @ basis, key=total)
-    scale, unit = abs(total(start)), float(np.linalg.norm(basis @ start - outcomes))
+    start = min(triangle[:, -1] @ basis, triangle[:, :-1] @ convex @ basis, key=total)
+    scale, unit = abs(total(start)), float(np.linalg.norm(basis @ start - triangle[:, -1]))
     gap = 0.0
     if len(start) and 0 < scale < np.inf and unit > 1e-12 * np.linalg.norm(outcomes):
 
         def objective(step: Vector) -> tuple[float, Vector]:
-            forecasts = (basis @ (start + unit * step)).reshape(-1, width)
-            slopes = scored.scorer.gradients(forecasts, scored.outcomes)
-            return scored.losses(forecasts).sum() / scale, slopes.ravel() @ basis * unit / scale
+            forecasts = mixed(start + unit * step)
+            slopes = scored.scorer.gradients(forecasts, scored.outcomes).ravel() @ columns
+            return scored.losses(forecasts).sum() / scale, slopes @ to_weights * unit / scale
 
         options = {"maxiter": 100, "ftol": 1e-10, "gtol": 1e-8}
         found = minimize(objective, 0 * start, jac=True, method="L-BFGS-B", options=options)
         start, gap = start + unit * found.x, float(np.linalg.norm(found.jac))
     proven = awake.all() and scored.scorer.game.convex
-    return Fit(start / sizes @ turn, (basis @ start).reshape(-1, width), gap if proven else np.inf)
+    return Fit(to_weights @ start, mixed(start), gap if proven else np.inf)
+
+
+def _triangle(columns: Matrix, last: Vector) -> Matrix:
+    """R of their QR factors. Taken whole, each column would pass through all the others' memory."""
+    triangle = np.empty((0, columns.shape[1] + 1))
+    for start in range(0, len(last), _CACHED_ROWS):
+        rows = slice(start, start + _CACHED_ROWS)
+        block = np.column_stack([columns[rows], last[rows]])
+        triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+    return triangle

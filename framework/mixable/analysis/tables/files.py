@@ -32,7 +32,7 @@ from mixable.errors import ConfigError, InputError, MixableError
 
 # Of a text file or a workbook, once unpacked.
 LARGEST_FILE = 2**31
-_HEAD_CHARACTERS = 2**20
+_HEAD_BYTES = 2**20
 _FIRST_DAY = datetime(1900, 1, 1)
 
 
@@ -48,7 +48,7 @@ def read_file(path: Path, marks: Sequence[str], reading: Reading) -> Sheet:
             return _workbook(origin, data, marks, reading)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{path} is an old or encrypted workbook; save it as xlsx or CSV")
-    return _text(origin, _decoded(path, data, reading), marks, reading)
+    return _text(origin, _in_utf8(path, data, reading), marks, reading)
 
 
 @contextmanager
@@ -76,7 +76,9 @@ def _unpacked(path: Path) -> bytes:
 
 
 def _limited(path: Path, stream: IO[bytes]) -> bytes:
-    data = io.BytesIO()
+    # A file that is not compressed comes in the first read, and is never copied.
+    data = io.BytesIO(stream.read(min(path.stat().st_size, LARGEST_FILE)))
+    data.seek(0, io.SEEK_END)
     while chunk := stream.read(2**22):
         data.write(chunk)
         _check_size(str(path), data.tell())
@@ -93,19 +95,19 @@ def _parquet(origin: str, data: bytes) -> Sheet:
     return Sheet.of(origin, frame.to_dict().items(), np.arange(1, len(frame) + 1))
 
 
-def _decoded(path: Path, data: bytes, reading: Reading) -> str:
-    if not data.removeprefix(BOM_UTF8):
-        return ""
+def _in_utf8(path: Path, data: bytes, reading: Reading) -> bytes:
+    if data in (b"", BOM_UTF8):
+        return b""
     if encoding := reading.options.encoding:
         try:
-            return data.decode(encoding).removeprefix("\ufeff")
+            return data.decode(encoding).removeprefix("\ufeff").encode()
         except (LookupError, UnicodeError) as error:
             raise ConfigError(
                 f"{path} cannot be read with --encoding {encoding}: {error}"
             ) from None
     if b"\0" not in data[:80]:
         with suppress(UnicodeError):
-            return data.decode("utf-8-sig")
+            return data if data.isascii() else data.decode("utf-8-sig").encode()
     # It goes by a byte-order mark, then tries these in turn. Detectors that weigh up the text
     # instead take short UTF-8 files of numbers for Windows ones.
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
@@ -114,16 +116,15 @@ def _decoded(path: Path, data: bytes, reading: Reading) -> str:
         raise InputError(f"{path} is not a table, or is text that needs --encoding")
     if not encoding.startswith("utf"):
         reading.remarks.append(f"{path} is read as {encoding}; --encoding names another")
-    return text
+    return text.encode()
 
 
-def _text(origin: str, text: str, marks: Sequence[str], reading: Reading) -> Sheet:
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    heads = {mark: _head(text, mark) for mark in ",;\t|"}
+def _text(origin: str, data: bytes, marks: Sequence[str], reading: Reading) -> Sheet:
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    heads = {mark: _head(data, mark) for mark in ",;\t|"}
     separator = max(heads, key=lambda mark: _fit(heads[mark], marks))
     _, above = find_header(heads[separator], marks)
-    data = text.encode()
     rows = _rows(origin, data, separator)
     header = next(islice(rows, above, None), [])
     body = _plain_body(data, separator, above, len(header))
@@ -138,8 +139,8 @@ def _fit(head: Sequence[Row], marks: Sequence[str]) -> tuple[int, int, int]:
     return marked, max(widths.values(), default=0), filled
 
 
-def _head(text: str, separator: str) -> list[Row]:
-    lines = io.StringIO(text[:_HEAD_CHARACTERS])
+def _head(data: bytes, separator: str) -> list[Row]:
+    lines = io.StringIO(data[:_HEAD_BYTES].decode(errors="ignore"))
     head = list[Row]()
     with suppress(csv.Error):
         head += islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), HEAD_ROWS)
