@@ -1,5 +1,7 @@
 """A backtest in figures, as plain data."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -50,7 +52,7 @@ def summarise(result: BacktestResult, oracles: bool | None, switches: int) -> di
         "unscored": forecasts - len(scored),
         "nobody_awake": int((replay.marks.slot == walk.ASLEEP).sum()),
         "known_before_cutoff": int((replay.marks.slot == walk.LATE).sum()),
-        "counts": _total_counts(list(reports.values())),
+        "counts": _total_counts(reports.values()),
         "lead_time": "one step" if table.cutoff is None else _span(table, table.target - table.due),
         "outcome_delay": _span(table, delays),
         "remarks": remarks,
@@ -123,12 +125,11 @@ def _interval_scores(result: BacktestResult) -> dict[str, Any]:
     return scores
 
 
-def _total_counts(reports: list[RegretReport]) -> dict[str, int]:
-    totals: dict[str, int] = {}
+def _total_counts(reports: Iterable[RegretReport]) -> dict[str, int]:
+    totals = Counter[str]()
     for report in reports:
-        for name, count in report.counts.items():
-            totals[name] = totals.get(name, 0) + count
-    return totals
+        totals.update(report.counts)
+    return dict(totals)
 
 
 def _span(table: Table, lengths: Integers) -> str | None:

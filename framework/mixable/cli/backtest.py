@@ -103,7 +103,7 @@ def _keywords(
 ) -> dict[str, Any]:
     """The command line wins over the configuration, and that over the saved state."""
     settings = load_config(config, need_name=False)
-    feeds = getattr(settings, "feeds", ())
+    feeds = settings.feeds
     if feeds and file not in (None, config):
         feeds = feeds if file and reads_file(feeds, file) else ()
     if file is None and not feeds:
@@ -121,7 +121,7 @@ def _keywords(
         "start": start,
         "data": None if feeds else file,
         "feeds": feeds,
-        "models": getattr(settings, "experts", ()),
+        "models": settings.experts,
     }
     return (
         keywords

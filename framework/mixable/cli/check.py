@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from mixable.cli.terminal import printable
 from mixable.errors import ConfigError, MixableError
+from mixable.text import printable
 lazy from mixable.sources.faults import Fault
 lazy from mixable.testing import checks
 

@@ -4,7 +4,8 @@ from collections import Counter
 
 import click
 
-from mixable.cli.terminal import print_table, printable
+from mixable.cli.terminal import print_table
+from mixable.text import printable
 lazy from mixable.sources.listing import list_plugins
 
 

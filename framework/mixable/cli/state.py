@@ -8,8 +8,9 @@ lazy import asyncio
 
 import click
 
-from mixable.cli.terminal import print_table, printable
+from mixable.cli.terminal import print_table
 from mixable.errors import StateError
+from mixable.text import printable
 lazy from mixable.config import load_config
 lazy from mixable.learning.saved import FORMAT_VERSION
 lazy from mixable.learning.snapshot import SavedSeries

@@ -6,7 +6,8 @@ lazy import asyncio
 
 import click
 
-from mixable.cli.terminal import figure, print_table, printable
+from mixable.cli.terminal import print_table
+from mixable.text import figure, printable
 lazy from mixable.config import load_config
 lazy from mixable.service.monitoring.status import SeriesStatus, Status, read_status
 

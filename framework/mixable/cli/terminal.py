@@ -14,8 +14,6 @@ lazy from rich.table import Table
 
 from mixable.text import figure, printable
 
-__all__ = ["figure", "print_table", "printable", "progress"]
-
 _QUIET_SECONDS = 5.0
 
 
