@@ -87,7 +87,8 @@ def test_options_override_the_configuration_but_keep_its_settings_for_the_same_p
         (["--out", "x.doc"], "end the name with .csv"),
         (["--start", "absent"], "absent: cannot read the state"),
         (["--aggregator", "ml-pol"], "did you mean 'ml-poly'"),
-        (["--report", "r.html", "--report-series", "x", "--save", "s"], "choose `series` from"),
+        (["--out", "x.csv", "--report", "r.html", "--report-series", "x"], "no series 'x'"),
+        (["--out", "x.csv", "--save", "."], "--save: . is a folder"),
     ],
 )
 def test_a_mistake_is_named_and_nothing_is_written(options, message, folder):

@@ -150,7 +150,7 @@ def best_linear(scored: Scored, present: Integers, convex: Vector) -> Fit:
     basis, to_weights = basis[:, kept], turn[kept].T / sizes[kept]
 
     def mixed(point: Vector) -> Matrix:
-        return (columns @ (to_weights @ point)).reshape(-1, width)
+        return np.reshape(columns @ (to_weights @ point), (-1, width))
 
     def total(point: Vector) -> float:
         return float(scored.losses(mixed(point)).sum())

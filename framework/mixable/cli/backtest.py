@@ -14,6 +14,7 @@ from mixable.cli.terminal import progress
 from mixable.errors import ConfigError
 lazy import mixable
 lazy from mixable.analysis.scoreboard import scoreboard
+lazy from mixable.analysis.tables.sheet import listing
 lazy from mixable.analysis.tables.write import check_suffix, write_frame
 lazy from mixable.config import load_config
 lazy from mixable.learning.retention import Retention
@@ -70,6 +71,11 @@ def backtest(
     _check_destinations(reads, {"--out": out, "--report": report, "--save": save})
     with progress("Merging") as advance:
         result = mixable.backtest(progress=advance, **keywords)
+    if unknown := set(report_series).difference(result.series):
+        raise ConfigError(
+            f"--report-series: there is no series {listing(sorted(unknown))}; "
+            f"choose from {listing(result.series)}"
+        )
     if out:
         write_frame(result.frame, out)
     with progress("Scoring"):
@@ -143,6 +149,8 @@ def _check_destinations(reads: dict[str, Any], writes: dict[str, Path | None]) -
             continue
         if not path.parent.is_dir():
             raise ConfigError(f"{option}: there is no folder {path.parent}")
+        if path.is_dir():
+            raise ConfigError(f"{option}: {path} is a folder; name a file")
         other = taken.setdefault(path.resolve(), option)
         if other != option and (other, option) != ("--start", "--save"):
             raise ConfigError(f"{option}: {path} is {other} too; choose another name")

@@ -99,6 +99,19 @@ def test_gates():
     same(cutoffs(["2024-04-01"]), at("2024-03-31T10:00+02:00"))
 
 
+def test_a_gate_in_utc_on_local_targets_is_pointed_out():
+    times = pd.date_range("2024-01-05", periods=3, freq="h", tz=PARIS)
+    for ds in (times, [time.isoformat() for time in times]):
+        assert "give --timezone" in read(columns(ds), gate="10:00").remarks[0]
+        assert read(columns(ds), PARIS, gate="10:00").remarks == ()
+    assert read(columns(times.tz_convert("UTC")), gate="10:00").remarks == ()
+
+
+def test_an_index_of_periods_is_the_target():
+    frame = pd.DataFrame({"a": [1, 2]}, pd.period_range("2024-01-05", periods=2, freq="D"))
+    same(read(frame).target, at("2024-01-06", "2024-01-07"))
+
+
 def test_a_lead_time_fills_only_the_cutoffs_that_are_empty():
     table = read(columns(HOURS[:2], cutoff=["2024-01-01T12:00", None]), lead="24h")
     same(table.cutoff, at("2024-01-01T12:00", "2024-01-04T01:00"))

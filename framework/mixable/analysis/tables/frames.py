@@ -98,7 +98,8 @@ def _as_text(name: str, values: Any) -> pl.Series:
 def _pandas_index(frame: Any) -> dict[str, pl.Series]:
     """The levels that have names, and an index of times even if it has none."""
     index = frame.index
-    names = ["" if name is None and index.dtype.kind == "M" else name for name in index.names]
+    timed = index.dtype.name.startswith(("datetime", "timestamp", "date32", "period"))
+    names = ["" if name is None and timed else name for name in index.names]
     return {
         str(name): _pandas_column(str(name), index.get_level_values(level))
         for level, name in enumerate(names)
@@ -109,7 +110,10 @@ def _pandas_index(frame: Any) -> dict[str, pl.Series]:
 def _pandas_column(name: str, values: Any) -> pl.Series:
     kind = values.dtype
     if getattr(kind, "tz", None) is not None:
-        return pl.Series(name, values.to_numpy("datetime64[us]")).dt.replace_time_zone("UTC")
+        times = pl.Series(name, values.to_numpy("datetime64[us]")).dt.replace_time_zone("UTC")
+        with suppress(AttributeError, TypeError, pl.exceptions.PolarsError):
+            return times.dt.convert_time_zone(kind.tz.key)
+        return times
     if isinstance(kind, np.dtype) and kind.kind != "O":
         return _column(name, values.to_numpy())
     in_arrow = kind.name in ("str", "string", "category") or kind.name.endswith("[pyarrow]")

@@ -89,6 +89,11 @@ def read_keys(sheet: Sheet, columns: KeyColumns, reading: Reading) -> Keys:
         target = reader.attempt(column) or labels(sheet, column)
     else:
         target = labels(sheet, column)
+    gate_in_utc = reading.options.gate and reading.timezone.key == "UTC"
+    if gate_in_utc and _has_offsets(sheet, column):
+        reading.remarks.append(
+            "the targets are in local time, but --gate and its days are in UTC; give --timezone"
+        )
     if reader.skipped:
         skipped = reader.skipped[0]
         reading.remarks.append(
@@ -132,6 +137,11 @@ def _periods(reader: MomentReader, names: Sequence[str], length: int) -> Moments
     )
     starts = reader.reading.options.time_marks == "start"
     return Moments(start + (count - starts) * length, "time", ends=not starts)
+
+
+def _has_offsets(sheet: Sheet, column: pl.Series) -> bool:
+    sample = as_text(sheet, column.gather_every(len(column) // 100 + 1))
+    return bool(sample.str.contains(r":[0-9.]+ ?[+-](?:0[1-9]|1[0-4])(?::?[0-9]{2})?$").any())
 
 
 def _look_alike(names: Sequence[str]) -> list[str]:

@@ -30,10 +30,10 @@ def _open(source: Any, apart: bool, reading: Reading) -> Sheet:
     marks = [*targets, reading.options.outcome or "y"]
     if not isinstance(source, str | os.PathLike):
         sheet = read_frame(source, "the outcomes" if apart else "the frame")
-    elif os.path.isdir(source):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
-        sheet = hubverse.read_folder(Path(source), marks, reading)
+    elif (path := Path(source)).is_dir():
+        sheet = hubverse.read_folder(path, marks, reading)
     else:
-        sheet = hubverse.with_model(read_file(Path(source), marks, reading), Path(source))
+        sheet = hubverse.with_model(read_file(path, marks, reading), path)
     sheet = _without_empty_rows(sheet)
     if not len(sheet):
         raise InputError(f"{sheet.origin} has no rows of data")
