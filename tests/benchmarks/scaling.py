@@ -4,6 +4,12 @@ Ten runs on the small input take turns with one on the large, and the best turn 
 A short run timed alone would more often fall wholly within one of the machine's fast moments.
 
 `python -m tests.benchmarks.scaling WORD` runs only the jobs that have the word in their name.
+
+Allocators keep a small job's memory for the next run, but give a large one's back, so only the
+large one pays for fresh pages. To see the work alone, make glibc and Polars keep it all:
+
+    MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=8000000000
+    _RJEM_MALLOC_CONF=dirty_decay_ms:-1,muzzy_decay_ms:-1,oversize_threshold:0
 """
 
 import sys
