@@ -99,6 +99,19 @@ def test_gates():
     same(cutoffs(["2024-04-01"]), at("2024-03-31T10:00+02:00"))
 
 
+def test_a_gate_in_utc_on_local_targets_is_pointed_out():
+    times = pd.date_range("2024-01-05", periods=3, freq="h", tz=PARIS)
+    for ds in (times, [time.isoformat() for time in times]):
+        assert "give --timezone" in read(columns(ds), gate="10:00").remarks[0]
+        assert read(columns(ds), PARIS, gate="10:00").remarks == ()
+    assert read(columns(times.tz_convert("UTC")), gate="10:00").remarks == ()
+
+
+def test_an_index_of_periods_is_the_target():
+    frame = pd.DataFrame({"a": [1, 2]}, pd.period_range("2024-01-05", periods=2, freq="D"))
+    same(read(frame).target, at("2024-01-06", "2024-01-07"))
+
+
 def test_a_lead_time_fills_only_the_cutoffs_that_are_empty():
     table = read(columns(HOURS[:2], cutoff=["2024-01-01T12:00", None]), lead="24h")
     same(table.cutoff, at("2024-01-01T12:00", "2024-01-04T01:00"))
@@ -129,6 +142,34 @@ def test_an_interval_in_one_cell():
     assert "--time-marks start" in refusal(columns(ds), one_step=True)
     table = read(columns(ds), one_step=True, time_marks="start")
     same(table.target, at("2015-03-01T00:00", "2015-03-01T01:00"))
+
+
+def test_an_interval_with_no_spaces_is_not_a_time_with_an_offset():
+    ds = [f"2024-01-05 0{hour}:00-0{hour + 1}:00" for hour in range(3)]
+    assert "is an interval" in refusal(columns(ds), one_step=True)
+    same(read(columns(ds), one_step=True, time_marks="start").target, at(*HOURS))
+    offsets = [f"2024-01-05 0{hour}:00-05:00" for hour in range(3)]
+    same(read(columns(offsets), one_step=True).target - 5 * HOUR, at(*HOURS))
+
+
+def test_hour_24_shares_the_gate_of_its_day():
+    given = {"day": ["2024-01-05"] * 2, "hour": [1, 24], "a": [1, 2]}
+    same(read(given, target="day,hour", gate="10:00").cutoff, at("2024-01-04T10:00") * 2)
+
+
+@pytest.mark.parametrize(("day", "last"), [("2024-03-31", 46), ("2024-10-27", 50)])
+def test_periods_count_from_local_midnight(day, last):
+    midnight = pd.Timestamp(day, tz=PARIS)
+    start, end = at(midnight.isoformat(), (midnight + pd.DateOffset(days=1)).isoformat())
+    options = {"zone": PARIS, "target": "day,n", "period": "30m", "gate": "10:00"}
+    for days in ([day] * 2, [datetime.fromisoformat(day)] * 2):
+        given = {"day": days, "n": [1, last], "a": [1, 2]}
+        table = read(given, **options)
+        same(table.target, [start + HOUR // 2, end])
+        assert table.cutoff[0] == table.cutoff[1] < start
+    same(read(given, time_marks="start", **options).target, [start, end - HOUR // 2])
+    for wrong in (0, last + 1):
+        assert "row 1, column 'n'" in refusal(given | {"n": [1, wrong]}, **options)
 
 
 def test_integer_targets_count_in_steps():
@@ -177,6 +218,12 @@ def test_a_date_joined_to_a_name_is_an_id(target):
         (columns(HOURS), {"cutoff_earlier": "1d"}, "no cutoffs"),
         (columns(["9999-12-31"]), {}, "row 0.*outside the years"),
         (columns(["10:00"]), {}, "has no date"),
+        (columns(["Q4 2023", "Q1 2024"]), {}, "do not sort by their dates"),
+        (columns(["12/2023", "01/2024"]), {}, "do not sort by their dates"),
+        (columns(["2024-01-05"], n=[25]), {"target": "ds,n"}, "--period"),
+        (columns([1], n=[1]), {"target": "ds,n", "period": "1h"}, "--period needs dates"),
+        (columns(HOURS), {"period": "1h"}, "--period needs the columns"),
+        (columns(HOURS), {"lead": "1d", "gate_days": 2}, "--gate-days needs --gate"),
     ],
 )
 def test_refusals(source, options, words):
