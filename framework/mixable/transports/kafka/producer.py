@@ -55,10 +55,11 @@ class Producer:
                 await self._client.begin_transaction()
             for (topic, partition), records in entries.items():
                 await self._send(self._cluster.topic(topic), partition, records, deliveries)
+            # While the broker adds the group to a transaction, it turns that one's records away.
+            await self._await_deliveries(deliveries)
             if offsets:
                 async with self._cluster.call("to send offsets"):
                     await self._client.send_offsets_to_transaction(offsets, self._cluster.name)
-            await self._await_deliveries(deliveries)
             await self._end()
         except TransportError:
             if cause := adapter.failure_of(self._client):
