@@ -1,5 +1,6 @@
 """However the inputs are polled, probed and restarted, each series comes out in one order."""
 
+import collections
 import heapq
 import itertools
 import random
@@ -13,6 +14,7 @@ from mixable.service.positions import Cursor, Pending, Probe
 
 REQUESTS, FORECASTS, OUTCOMES = range(3)
 SIZE = 10
+Raw = collections.namedtuple("Raw", "offset")
 
 
 class Simulation:
@@ -36,7 +38,7 @@ class Simulation:
         written = next(self.clock)
         for index, series, time in records:
             log = self.logs[index]
-            log.append(Pending(series, time, index, len(log), written, 0, SIZE, None))
+            log.append(Pending(series, time, index, written, 0, SIZE, None, Raw(len(log))))
         for index in {index for index, _, _ in records}:
             self.logs[index].append(None)
 
@@ -209,7 +211,7 @@ def test_while_no_probe_is_answered_reading_stops_short_of_the_limit():
 
 def test_a_probe_begun_before_a_record_was_fetched_does_not_release_it():
     merge = Merge([Cursor(0)] * 3, 1000)
-    outcome = Pending("a", 5, OUTCOMES, 0, 5, fetched=10, size=1, message=None)
+    outcome = Pending("a", 5, OUTCOMES, 5, fetched=10, size=1, message=None, record=Raw(0))
     merge.add(OUTCOMES, [outcome], 1)
     merge.probed(Probe(begun=9, wall=9, ends=[0, 0, 1]))
     assert merge.release(10) == []

@@ -33,7 +33,6 @@ from mixable.times import duration, zone
 STANDING, BOOK, TARGET, OPEN = b"s", b"b", b"t", b"o"
 
 _pack = msgspec.msgpack.Encoder().encode
-_json = msgspec.json.Encoder().encode
 
 
 class Partition:
@@ -52,7 +51,7 @@ class Partition:
         self.counts = self.context.counts
         self.decode = partial(messages.decode, self.context.timezone)
         self.series: dict[str, Series] = {}
-        self.fingerprint = hashlib.sha256(_json(recipe.description)).hexdigest()[:16]
+        self.fingerprint = hashlib.sha256(msgspec.json.encode(recipe.description)).hexdigest()[:16]
         self._unsaved: dict[str, Series] = {}
         self._unarmed: dict[str, Series] = {}
         # Known to be in both of those.
@@ -110,8 +109,7 @@ class Partition:
                 self._queue = sorted((when, name) for name, when in self._alarms.items())
 
     def take_merged(self) -> list[tuple[str, bytes]]:
-        merged = [(record.series, _json(record)) for record in self.context.merged]
-        self.context.merged.clear()
+        merged, self.context.merged = self.context.merged, []
         return merged
 
     def take_changes(self) -> list[tuple[bytes, bytes | None]]:

@@ -28,6 +28,7 @@ _LONGEST_LEAP = 7 * DAY
 _CUTOFF = attrgetter("cutoff")
 _NOTHING_MERGED = Merged([], {}, None, {})
 _NOBODY: frozenset[str] = frozenset()
+_json = msgspec.json.Encoder().encode
 
 
 @dataclass(slots=True)
@@ -40,7 +41,7 @@ class Context:
     wait: int
     # A float up to this size needs no other check. Negative if the game looks at every value.
     largest_plain: float
-    merged: list[MergedRecord] = field(default_factory=list)
+    merged: list[tuple[str, bytes]] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
 
 
@@ -290,7 +291,7 @@ class Series:
             record.value = self.standing.last_outcome if isinstance(fallback, str) else fallback
             record.status = "no-forecast" if record.value is None else "fallback"
         self._count(record.status)
-        self.context.merged.append(record)
+        self.context.merged.append((self.name, _json(record)))
 
     def _count(self, event: str) -> None:
         self.context.counts[event] += 1

@@ -9,6 +9,7 @@ has been read to where it ended at some moment after that head was fetched.
 from bisect import insort
 from collections import deque
 from collections.abc import MutableSequence, Sequence
+from operator import attrgetter
 
 from mixable.service.positions import Cursor, Pending, Probe
 from mixable.transports.contract import Offsets
@@ -17,6 +18,7 @@ _NEVER = -(2**63)
 _FOREVER = 2**63
 # A queue is a list while it is short, because a deque takes nearly a kilobyte.
 _LONGEST_LIST = 64
+_SIZE, _WRITTEN = attrgetter("size"), attrgetter("written")
 
 
 class _Input:
@@ -81,23 +83,21 @@ class Merge:
         """Take an input's next records, which with any that are unusable reach to `position`."""
         source = self._inputs[index]
         read, waiting = source.earlier.read, source.earlier.waiting
-        size, written, series = 0, source.written, None
+        if source.position < read:
+            records = [r for r in records if r.offset >= min(read, waiting.get(r.series, read))]
+        series = None
         for record in records:
-            if record.offset < read and record.offset < waiting.get(record.series, read):
-                continue
             if record.series != series:
                 series = record.series
                 self._touched[series] = None
                 queue = source.queue_for(record)
             queue.append(record)
-            size += record.size
-            if record.written > written:
-                written = record.written
-        if size:
+        if records:
+            size = sum(map(_SIZE, records))
+            source.size += size
             source.unprobed.append((records[-1].fetched, size))
+            source.written = max(source.written, max(map(_WRITTEN, records)))
         self._may_bend |= position > source.position
-        source.size += size
-        source.written = written
         source.position = position
         if waiting and position >= read:
             source.earlier = Cursor(read)

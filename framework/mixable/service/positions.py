@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from mixable.transports.contract import Offsets
+from mixable.transports.contract import Offsets, Record
 
 
 class Pending(msgspec.Struct, gc=False):
@@ -13,16 +13,17 @@ class Pending(msgspec.Struct, gc=False):
     series: str
     time: int
     input: int
-    offset: int
     written: int
     # On the same monotonic clock as a probe's `begun`.
     fetched: int
     size: int
     message: Any
-    # What a rejection needs. The whole record takes twice the memory.
-    timestamp: int = 0
-    key: bytes | None = None
-    value: bytes | None = None
+    # As it was read, in case it is rejected.
+    record: Record
+
+    @property
+    def offset(self) -> int:
+        return self.record.offset
 
 
 class Probe(msgspec.Struct, frozen=True):

@@ -105,20 +105,19 @@ class Processor:
         pending = []
         message: Message | BadRecord
         for record in records:
-            offset, stamp, key, payload = record.offset, record.timestamp, record.key, record.value
-            written = stamp * 1000
+            payload, written = record.value or b"", record.timestamp * 1000
             try:
                 message = decode(topic, payload, written)
                 series = message.series
-                if shared and not (series in known and key == series.encode()):
-                    self._check_place(series, key)
+                if shared and not (series in known and record.key == series.encode()):
+                    self._check_place(series, record.key)
             except BadRecord as error:
-                if offset >= self.merge.read_before(index):
+                if record.offset >= self.merge.read_before(index):
                     self._reject(index, record, error)
                 continue
             except Exception as error:
-                raise Bug(self._place(index, offset)) from error
-            time = message.heading.time
+                raise Bug(self._place(index, record.offset)) from error
+            time, size = message.heading.time, len(payload) + _RECORD_OVERHEAD
             if not 0 <= written <= horizon:
                 # Judged again later it might pass. So it is rejected in its turn, where the
                 # checkpoint will record that it has been dealt with.
@@ -126,22 +125,7 @@ class Processor:
             elif acceptance and (refusal := acceptance.refusal(message)):
                 # In its turn too, as a restart may change what is accepted.
                 message, time = refusal, NO_TIME
-            size = len(payload or b"") + _RECORD_OVERHEAD
-            pending.append(
-                Pending(
-                    series,
-                    time,
-                    index,
-                    offset,
-                    written,
-                    fetched,
-                    size,
-                    message,
-                    stamp,
-                    key,
-                    payload,
-                )
-            )
+            pending.append(Pending(series, time, index, written, fetched, size, message, record))
         self.merge.add(index, pending, position)
 
     def apply(self, most: int) -> int:
@@ -185,7 +169,7 @@ class Processor:
     def _failed(self, pending: Pending, error: Exception) -> None:
         if not isinstance(error, BadRecord):
             raise Bug(self._place(pending.input, pending.offset)) from error
-        self._reject(pending.input, pending, error.with_traceback(None))
+        self._reject(pending.input, pending.record, error.with_traceback(None))
 
     def advance(self) -> None:
         """Move the clocks on, as far as the inputs are known to be drained."""
