@@ -1,5 +1,6 @@
 """Forecasts and outcomes as users give them, checked and in the engine's form."""
 
+import math
 from numbers import Real
 from typing import Any
 
@@ -35,6 +36,9 @@ def numbers(value: Any, what: str) -> Vector | None:
     except TypeError, ValueError, OverflowError:
         expected = f"a number or a list of up to {VALUE_WIDTH} numbers"
         raise BadRecord("bad-value", f"{what}: {repr(value)[:60]} is not {expected}") from None
+    # On so few numbers this is many times quicker than numpy, and it clears nearly every value.
+    if math.hypot(*array.tolist()) <= LARGEST_VALUE:
+        return array
     if np.isnan(array).all():
         return None
     if not (np.abs(array) <= LARGEST_VALUE).all():
@@ -57,8 +61,10 @@ def check_forecast(game: Game, forecast: Vector, expert: str) -> None:
 def outcome_rows(game: Game, given: Matrix) -> Matrix:
     """Outcomes with class indices made one-hot. A row that is no class becomes NaN."""
     if game.outcome_form == "class" and given.shape[1] == 1 and game.width > 1:
-        rows: Matrix = (given == np.arange(game.width)).astype(np.float64)
-        rows[~rows.any(axis=1)] = np.nan
+        hot = given == np.arange(game.width)
+        rows: Matrix = hot.astype(np.float64)
+        if np.count_nonzero(hot) < len(hot):
+            rows[~hot.any(axis=1)] = np.nan
         return rows
     if given.shape[1] != game.outcome_width:
         problem = f"has {game.outcome_width} number(s) here, not {given.shape[1]}"
@@ -68,7 +74,7 @@ def outcome_rows(game: Game, given: Matrix) -> Matrix:
 
 def outcome_vector(game: Game, given: Vector) -> Vector:
     outcome: Vector = outcome_rows(game, given[None])[0]
-    if np.isnan(outcome[0]):
+    if math.isnan(outcome[0]):
         expected = f"a class from 0 to {game.width - 1}"
     elif not game.accepts_outcome(outcome):
         expected = game.valid_outcome
