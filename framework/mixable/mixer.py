@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any, Self
 
@@ -39,7 +40,7 @@ class Mixer:
         game: GameSpec = "square",
         aggregator: AggregatorSpec = "auto",
         *,
-        timezone: str = "UTC",
+        timezone: str | tzinfo = "UTC",
         **retention: Any,
     ) -> None:
         try:

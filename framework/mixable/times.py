@@ -1,7 +1,7 @@
 """Instants and durations. Inside mixable both are whole microseconds; instants are UTC."""
 
 import re
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -45,9 +45,9 @@ def duration_text(length: int) -> str:
     return f"{length / SECOND:g}s"
 
 
-def zone(name: str) -> ZoneInfo:
+def zone(name: str | tzinfo) -> ZoneInfo:
     try:
-        return ZoneInfo(name)
+        return ZoneInfo(str(name))
     except ZoneInfoNotFoundError, ValueError, OSError:
         raise ConfigError(f'timezone: {name!r} is not a name such as "Europe/Paris"') from None
 

@@ -22,7 +22,7 @@ from mixable.api import (
     weighted_mean,
 )
 from mixable_aggregators.leads import LeadRule
-from mixable_aggregators.remarks import REVISED
+from mixable_aggregators.remarks import REVISED, require_convex
 
 
 class AA(LeadRule):
@@ -71,8 +71,8 @@ class AA(LeadRule):
             self.game.default_eta()
         if self.c and self.C:
             raise self.refuse("`c` and `C` are one option; give it once")
-        if self.averages and not self.game.convex:
-            raise self.refuse(f'averaging needs a convex loss, unlike {self.game.name}; use "aa"')
+        if self.averages:
+            require_convex(self)
         self.factor = self.c or self.C or self._least_factor() or 1.0
         self.needs_range = True
         self.charges_learner = self.charge == "learner"

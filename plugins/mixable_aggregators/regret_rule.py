@@ -14,7 +14,7 @@ from mixable.api import (
     normalise,
     weighted_mean,
 )
-from mixable_aggregators.remarks import REVISED
+from mixable_aggregators.remarks import REVISED, require_convex
 
 # An infinite loss is learnt as the log loss of the smallest probability that a float can hold.
 _RUIN = 745.0
@@ -47,8 +47,7 @@ class RegretRule(Aggregator):
     instant = Scratch("experts")
 
     def setup(self) -> None:
-        if not self.game.convex:
-            raise self.refuse(f'averaging needs a convex loss, unlike {self.game.name}; use "aa"')
+        require_convex(self)
 
     def declared(self, spread: float | None) -> float:
         """The user's limit on how far a round's losses differ, or else the game's, or else 0."""

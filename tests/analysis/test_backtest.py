@@ -1,7 +1,9 @@
 import json
 import subprocess
 import sys
+from datetime import time, timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -198,3 +200,34 @@ def test_a_column_that_can_hardly_be_a_forecast_is_pointed_out():
     assert not run(waves()).summary(oracles=False)["remarks"]
     (remark,) = run(waves().assign(year=2024)).summary(oracles=False)["remarks"]
     assert "'year'" in remark and "--ignore" in remark
+
+
+def test_options_may_be_pythons_own_times_spans_and_lists():
+    table = day_ahead(4).drop(columns="cutoff").assign(country="fr")
+    as_text = {"timezone": "Europe/Paris", "outcome_delay": "5h", "expire": "2d"}
+    objects = {
+        "timezone": ZoneInfo("Europe/Paris"),
+        "outcome_delay": timedelta(hours=5),
+        "expire": timedelta(days=2),
+    }
+    expected = run(table, gate="10:00", series="country,unique_id", **as_text)
+    found = run(table, gate=time(10), series=["country", "unique_id"], **objects)
+    assert found.frame.equals(expected.frame)
+    assert found.series == expected.series
+
+
+@pytest.mark.parametrize(("known_at", "helped"), [("ds", 0), ("cutoff", 24)])
+def test_rounds_that_saved_state_saw_beyond_are_counted(known_at, helped, tmp_path):
+    table = day_ahead(6)
+    split = table["cutoff"].iloc[72] - timedelta(hours=1)
+    past = table[table["cutoff"] <= split]
+    run(past.assign(y=past["y"].where(past[known_at] <= split))).save(tmp_path / "state")
+    text = str(run(table, start=tmp_path / "state"))
+    assert ("flatters" in text) == bool(helped)
+    assert not helped or f"{helped} rounds had a cutoff before" in text
+
+
+def test_a_sleeper_who_beats_the_best_expert_is_explained():
+    note = "chosen from those who forecast nearly every round"
+    assert note in str(run(day_ahead()))
+    assert note not in str(run(day_ahead().drop(columns="night")))

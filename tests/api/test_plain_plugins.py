@@ -114,3 +114,8 @@ def test_a_read_only_installation_compiles_once_and_says_so(tmp_path):
         )
         assert done.stdout.split() == [b"True", b"4.0"]
         assert done.stderr.count(b"Compiling") == announcements
+
+
+def test_a_class_in_place_of_its_object_is_refused():
+    with pytest.raises(mixable.ConfigError, match="is a class; call it"):
+        mixable.Mixer(game=PlainSquare)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mixable
+from mixable.api import Model
 from mixable.errors import ConfigError, InputError
 from mixable.sources import model_runner
 from mixable.sources.faults import Backoff
@@ -197,3 +198,15 @@ def test_a_feed_that_fails_is_reported_and_keeps_what_it_gave(deed, tmp_path):
 def test_an_endless_feed_is_left_out():
     with pytest.raises(InputError, match=r"no forecast and no request.*never ends"):
         run(None, feeds=[f"{HERE}:Ticker"])
+
+
+def test_what_learn_one_returns_is_ignored():
+    class Fluent(Model):
+        def predict_one(self, round):
+            return self.state.get("last", 0.0)
+
+        def learn_one(self, round, outcome):
+            self.state["last"] = outcome
+            return self
+
+    assert column(run(models=[Fluent()]), "Fluent") == [0, *[5] * (ROUNDS - 1)]

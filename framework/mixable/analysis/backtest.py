@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import time, timedelta, tzinfo
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ lazy from mixable.sources.past import add_models, table_of_feeds
 
 _DEFAULTS = TableOptions()
 _SPANS = ("lead", "cutoff_earlier", "outcome_delay")
+_COLUMNS = ("target", "series", "long")
 
 
 def backtest(
@@ -31,7 +33,7 @@ def backtest(
     *,
     game: GameSpec | None = None,
     aggregator: AggregatorSpec | Sequence[AggregatorSpec] | None = None,
-    timezone: str | None = None,
+    timezone: str | tzinfo | None = None,
     outcomes: Any = None,
     models: Sequence[Any] = (),
     feeds: Sequence[Any] = (),
@@ -52,6 +54,7 @@ def backtest(
     if (data is None) == (not feeds):
         raise ConfigError("backtest: give either a table or feeds")
     saved = None if start is None else read_snapshot(Path(start))
+    options = _as_configured(options)
     limits = {name: options.pop(name) for name in Retention.__struct_fields__ if name in options}
     if saved:
         game, aggregator = game or saved.recipe["game"], aggregator or saved.recipe["aggregator"]
@@ -60,7 +63,7 @@ def backtest(
         options["outcomes"], outcomes = outcomes, None
     try:
         retention = msgspec.convert(limits, Retention)
-        table_options = msgspec.convert(_as_configured(options), TableOptions)
+        table_options = msgspec.convert(options, TableOptions)
     except msgspec.ValidationError as error:
         raise ConfigError(f"backtest: {error}") from None
     chosen_game = make_game("square" if game is None else game)
@@ -90,13 +93,19 @@ def backtest(
 
 
 def _as_configured(options: dict[str, Any]) -> dict[str, Any]:
-    """One name will do for a list of them, and a number of steps need not be written as text."""
+    """Python's own ways to give names, spans and times, as a configuration would write them."""
     given = dict(options)
     for name, value in options.items():
         if isinstance(value, str) and getattr(_DEFAULTS, name, None) == ():
             given[name] = (value,)
-        elif name in _SPANS and isinstance(value, Integral):
+        elif isinstance(value, list | tuple) and name in _COLUMNS:
+            given[name] = ",".join(map(str, value))
+        elif isinstance(value, Integral) and name in _SPANS:
             given[name] = str(value)
+        elif isinstance(value, timedelta):
+            given[name] = f"{value.total_seconds():f}s"
+        elif isinstance(value, time):
+            given[name] = value.isoformat().removesuffix(":00")
     return given
 
 

@@ -54,7 +54,7 @@ class Replay:
             run = resume(table, recipe, timezone, start)
         else:
             run = Resumed(table, {}, np.full(len(table.due), walk.WAITING), {}, _NONE)
-        self._run = run
+        self._run, self.with_hindsight = run, run.with_hindsight
         count, experts, width = run.table.forecasts.shape
         if unknown := sorted(recipe.rule.priors.keys() - set(run.table.experts)):
             raise ConfigError(f"priors: the table has no expert {unknown[0]!r}")

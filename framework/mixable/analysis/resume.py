@@ -28,6 +28,8 @@ class Resumed:
     issued: dict[int, Integers]
     # Which of the user's reports are in `table`.
     reports: Integers
+    # How many new rounds fall due before the time of an outcome that has been learnt already.
+    with_hindsight: int = 0
 
 
 def resume(table: Table, recipe: Recipe, timezone: ZoneInfo, start: Snapshot) -> Resumed:
@@ -54,6 +56,7 @@ def resume(table: Table, recipe: Recipe, timezone: ZoneInfo, start: Snapshot) ->
             row = rounds.get((series, oldest.serial))
             if (due := oldest.cutoff if row is None else int(table.due[row])) is not None:
                 slots[_before(table, series, due, oldest) & (slots == walk.WAITING)] = walk.DONE
+    late = (slots == walk.WAITING) & (table.due < _learnt_until(table, books)[table.series])
     absent = [
         (series, ticket)
         for series, book in books.items()
@@ -72,9 +75,20 @@ def resume(table: Table, recipe: Recipe, timezone: ZoneInfo, start: Snapshot) ->
         table, outcomes=Outcomes(old.round[news], old.value[news], old.available_at[news])
     )
     table = _with_rounds(_with_experts(table, experts), absent)
-    return Resumed(
-        table, books, np.append(slots, [t.slot for _, t in absent]).astype(np.int64), issued, news
-    )
+    slots = np.append(slots, [ticket.slot for _, ticket in absent]).astype(np.int64)
+    return Resumed(table, books, slots, issued, news, int(late.sum()))
+
+
+def _learnt_until(table: Table, books: dict[int, Book]) -> Integers:
+    """Per series, the latest target whose outcome was learnt, if targets are on the clock."""
+    latest = np.full(len(table.series_names), NO_TIME)
+    for series, book in books.items():
+        if book.kind == table.clock:
+            learnt = (
+                key for key, entry in book.targets.items() if entry.reported and entry.tickets
+            )
+            latest[series] = max(learnt, default=NO_TIME)
+    return latest
 
 
 def _before(table: Table, series: int, due: int, ticket: Ticket) -> np.ndarray:

@@ -141,6 +141,9 @@ def _findings(summary: Summary, measure: Measure) -> Iterator[str]:
 
 def _notes(summary: Summary, measure: Measure) -> Iterator[str]:
     yield f"gain: how much lower mixable's {measure.name} is on those rounds. p: Diebold-Mariano."
+    scores, best = summary["expert_errors"], summary["best_expert"]
+    if best and min(map(measure.rank, scores.values())) < measure.rank(scores[best]):
+        yield "The best expert is chosen from those who forecast nearly every round."
     oracles = summary["oracles"]
     if "shifting" in oracles:
         switches = counted(summary["switches"], "time")

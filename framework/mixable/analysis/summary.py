@@ -14,6 +14,7 @@ from mixable.analysis.oracles import Oracle, best_expert
 from mixable.analysis.tables.sheet import listing
 from mixable.analysis.tables.table import Integers, Table
 from mixable.learning.regret import RegretReport, json_safe
+from mixable.text import counted
 from mixable.times import HOUR, duration_text
 lazy from mixable.analysis.result import BacktestResult
 
@@ -36,6 +37,11 @@ def summarise(result: BacktestResult, oracles: bool | None, switches: int) -> di
         remarks.append("the table has no outcomes, so nothing was scored or learnt")
     if replay.start:
         remarks.append("regrets and counts include the rounds before the saved state")
+    if replay.with_hindsight:
+        remarks.append(
+            f"{counted(replay.with_hindsight, 'round')} had a cutoff before outcomes that the "
+            "saved state has learnt, which flatters the scores"
+        )
     if scored.has_errors and ours.mape and (zeros := np.count_nonzero(scored.outcomes == 0)):
         remarks.append(f"MAPE leaves out {zeros:,} round(s) whose outcome is 0")
 

@@ -117,7 +117,7 @@ class Aggregator(Component, kw_only=True):
     @kernel
     def predict(self, advice: Advice) -> None:
         """Write `self.weights` and `self.forecast`."""
-        raise NotImplementedError
+        raise NotImplementedError("an aggregator needs a method `predict`")
 
     @kernel
     def learn(self, advice: Advice, outcome: Vector) -> bool:

@@ -77,7 +77,7 @@ class Game(Component):
     @kernel
     def loss(self, forecast: Vector, outcome: Vector) -> float:
         """May be infinite, never NaN."""
-        raise NotImplementedError
+        raise NotImplementedError("a game needs a method `loss`")
 
     @kernel
     def losses(self, forecasts: Matrix, outcome: Vector, out: Vector) -> None:

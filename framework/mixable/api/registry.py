@@ -192,6 +192,8 @@ def _make(kind: str, spec: object) -> Any:
         component = _imported(kind, name) if by_path else installed().find(kind, name)
         if inspect.isroutine(component):
             return FunctionModel(component, options)
+    elif kind_of(spec) == kind:
+        raise ConfigError(f"{kind}: {spec!r} is a class; call it to make the object")
     else:
         raise ConfigError(f"{kind}: expected a name, a mapping or an object, not {spec!r}")
     return build(component, options)

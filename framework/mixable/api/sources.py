@@ -95,7 +95,7 @@ class Model(ExpertSource, kw_only=True):
             self.learn_one(round_, value)
             for round_, value in zip(outcomes, outcomes.values.tolist(), strict=True)
         )
-        first = next(filter(None, waits), None)
+        first = next(filter(inspect.isawaitable, waits), None)
         return first and _in_turn(first, waits)
 
     def revise(self, outcomes: Outcomes) -> Awaitable[None] | None:
@@ -113,7 +113,7 @@ class Model(ExpertSource, kw_only=True):
 
 async def _in_turn(first: Awaitable[None], others: Iterator[Awaitable[None] | None]) -> None:
     await first
-    for other in filter(None, others):
+    for other in filter(inspect.isawaitable, others):
         await other
 
 

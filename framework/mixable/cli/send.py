@@ -10,6 +10,7 @@ import click
 from mixable.cli.table_options import overridden, table_options
 from mixable.cli.terminal import progress
 from mixable.errors import InputError
+from mixable.text import counted
 lazy from mixable.analysis.tables.read import read_table
 lazy from mixable.api import make_game
 lazy from mixable.config import Config, load_config
@@ -36,7 +37,7 @@ def send(config: Path, file: str, **options: Any) -> None:
                 return await write_instants(transport, instants, lambda n: report(n, len(instants)))
 
     written = asyncio.run(write(_instants(settings, file, options)))
-    click.echo(f"Sent {written:,} records to {settings.name}.", err=True)
+    click.echo(f"Sent {counted(written, 'record')} to {settings.name}.", err=True)
 
 
 def _instants(config: Config, file: str, options: dict[str, Any]) -> Any:

@@ -42,8 +42,9 @@ def _print_totals(found: Status) -> None:
     _say(f"{found.name} at {found.at}: {found.series_count:,} series, lag {found.lag:,}")
     _say(f"rounds and records: {_counted(found.counts)}")
     _say(f"rejected: {_counted(found.rejected)}")
-    for letter in found.latest_rejected[:_REJECTED]:
-        _say(f"  {letter.topic}, {letter.reason}: {letter.detail}")
+    causes = (f"  {each.topic}, {each.reason}: {each.detail}" for each in found.latest_rejected)
+    for cause in list(dict.fromkeys(causes))[:_REJECTED]:
+        _say(cause)
     click.echo()
     print_table(
         ("partition", "lag", "series", "open rounds", "last record"),

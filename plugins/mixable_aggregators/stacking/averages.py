@@ -12,8 +12,8 @@ from mixable.api import (
     normalise,
     weighted_mean,
 )
+from mixable_aggregators.remarks import require_convex
 from mixable_aggregators.stacking.arithmetic import add_scaled, select
-from mixable_aggregators.stacking.members import require_convex
 
 
 @helper

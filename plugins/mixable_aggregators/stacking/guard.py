@@ -22,7 +22,8 @@ from mixable.api import (
     log_sum_exp,
     softmax,
 )
-from mixable_aggregators.stacking.members import Wrapper, masked, require_convex, teach
+from mixable_aggregators.remarks import require_convex
+from mixable_aggregators.stacking.members import Wrapper, masked, teach
 
 
 class Guard(Wrapper):

@@ -53,11 +53,6 @@ def _parts(component: Component) -> int:
     return isinstance(component, Aggregator) + sum(map(_parts, members))
 
 
-def require_convex(rule: Aggregator) -> None:
-    if not rule.game.convex:
-        raise rule.refuse(f'averaging needs a convex loss, unlike {rule.game.name}; use "aa"')
-
-
 def require_single_numbers(rule: Aggregator) -> None:
     if rule.game.vector or rule.game.outcome_form != "number":
         raise rule.refuse(f"it is for forecasts of one number, unlike those of {rule.game.name}")
