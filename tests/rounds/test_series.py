@@ -55,6 +55,15 @@ def test_with_no_cutoff_ahead_a_round_closes_after_the_wait(cutoff):
     assert (service.partition.counts["late"], service.rejected) == (1, [])
 
 
+def test_a_forecast_stamped_like_the_last_is_late_once_their_round_has_closed():
+    service = Service()
+    for expert in "ab":
+        service.forecast(expert, TOMORROW, 10, cutoff=GATE)
+    service.partition.advance(NOON + DAY)
+    service.forecast("c", TOMORROW, 90, cutoff=GATE)
+    assert (values(service), service.partition.counts["late"]) == ([10], 1)
+
+
 def test_a_newer_forecast_replaces_the_older_and_null_takes_it_back():
     service = Service()
     for expert, value in [("a", 10), ("b", 20), ("c", 90), ("a", 30), ("a", 30), ("c", None)]:

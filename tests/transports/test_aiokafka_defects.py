@@ -5,6 +5,7 @@ When a `test_aiokafka_*` test fails after an upgrade, its workaround can go.
 
 import asyncio
 import gc
+import itertools
 import logging
 
 import pytest
@@ -116,6 +117,24 @@ async def test_a_fenced_producer_leaves_no_failure_for_asyncio_to_log(
     await asyncio.sleep(0)
     gc.collect()
     assert "never retrieved" not in caplog.text
+
+
+async def test_offsets_join_a_transaction_only_when_no_record_is_on_its_way(
+    open_transport, claim, monkeypatch
+):
+    """The broker refuses records meanwhile, and aiokafka then waits before it tries again."""
+    send_offsets, undelivered = AIOKafkaProducer.send_offsets_to_transaction, []
+
+    async def watched(producer, *arguments):
+        queues = producer._message_accumulator
+        batches = itertools.chain(queues._pending_batches, *queues._batches.values())
+        undelivered.append(sum(not batch.future.done() for batch in batches))
+        await send_offsets(producer, *arguments)
+
+    monkeypatch.setattr(AIOKafkaProducer, "send_offsets_to_transaction", watched)
+    owner = await claim(await open_transport())
+    await owner.commit(transaction([b"a"], [(b"k", b"v")]))
+    assert undelivered == [0]
 
 
 @pytest.mark.parametrize("patched", [False, True])

@@ -62,14 +62,17 @@ def decode(timezone: ZoneInfo, topic: str, payload: bytes | None, written: int) 
     record = _parse(topic, payload)
     # However many rounds hold a name, there is then one copy of it.
     expert = intern(record.expert) if topic == "forecasts" else None
-    confidence = 1.0 if record.confidence is None else record.confidence
-    if record.targets is not None:
-        return joined(_parts(record, expert, confidence, written, timezone))
-    value = None if record.withdrawn else record.value
-    if record.target is None or value is UNSET or type(confidence) is list:
-        both = "`target` and `value`, or `targets` and `values`"
-        fields = both if _needs_values(record) else "`target`"
-        raise BadRecord("bad-field", f"the record needs {fields}")
+    if record.target is None or record.targets is not None:
+        return joined(_parts(record, expert, written, timezone))
+    value, confidence = record.value, record.confidence
+    if confidence is None:
+        confidence = 1.0
+    elif type(confidence) is list:
+        raise _incomplete(record)
+    if not expert and record.withdrawn:
+        value = None
+    elif value is UNSET:
+        raise _incomplete(record)
     heading = _heading(record.target, record.cutoff, record.wait, record.at, written, timezone)
     return Message(record.series, heading, value, confidence, expert, None if expert else record)
 
@@ -143,9 +146,17 @@ def _needs_values(record: Any) -> bool:
     return not (record.withdrawn or isinstance(record, RequestRecord))
 
 
-def _parts(
-    record: Any, expert: str | None, confidence: Any, written: int, timezone: ZoneInfo
-) -> list[Message]:
+def _incomplete(record: Any) -> BadRecord:
+    both = "`target` and `value`, or `targets` and `values`"
+    return BadRecord(
+        "bad-field", f"the record needs {both if _needs_values(record) else '`target`'}"
+    )
+
+
+def _parts(record: Any, expert: str | None, written: int, timezone: ZoneInfo) -> list[Message]:
+    if record.targets is None:
+        raise _incomplete(record)
+    confidence = 1.0 if record.confidence is None else record.confidence
     count = len(record.targets)
     values: Sequence[Any] = record.values or () if _needs_values(record) else [None] * count
     confidences = confidence if isinstance(confidence, list) else [confidence] * count

@@ -58,7 +58,7 @@ class Standing(msgspec.Struct, gc=False):
 
 
 class Series:
-    __slots__ = ("agenda", "book", "context", "name", "newcomers", "standing")
+    __slots__ = ("_heading", "_round", "agenda", "book", "context", "name", "newcomers", "standing")
 
     def __init__(self, name: str, context: Context) -> None:
         self.name, self.context = name, context
@@ -68,36 +68,43 @@ class Series:
         self.book.changed = {}
         # Experts with a forecast in an open round and no row in the learner yet.
         self.newcomers = _NOBODY
+        # The latest record's heading and open round, which the next record often shares.
+        self._heading: Heading | None = None
+        self._round: OpenRound | None = None
 
     def apply(self, message: Message) -> None:
         """Use every target that can be used, then raise `BadRecord` if any could not."""
         if message.parts:
             return self._apply_each(message.parts)
         # A faulty record is refused before its time can close or expire anything.
-        heading, standing = message.heading, self.standing
-        if heading.kind != self.book.kind:
-            self.book.check_target(heading.kind, heading.target)
-        value = message.value if message.confidence else None
+        heading, value = message.heading, message.value if message.confidence else None
         if not (type(value) is float and abs(value) <= self.context.largest_plain):
             value = self._checked(message, value)
-        if heading.time >= standing.clock:
-            if heading.time > standing.clock:
-                self._move_clock(heading.time, heading.written)
-            standing.ahead = heading.time - heading.written
-        round_: OpenRound | None
-        if rounds := self.agenda.by_target.get(heading.target):
-            round_ = rounds[0]
-            if len(rounds) > 1 or round_.cutoff != heading.cutoff:
-                round_ = _find_round(rounds, heading)
-        else:
-            self.book.check_target(heading.kind, heading.target)
-            round_ = None
+        round_ = self._round if heading is self._heading else self._turn_to(heading)
         if message.expert:
             self._forecast(message.expert, value, message.confidence, heading, round_)
         elif type(message.record) is OutcomeRecord:
             self._outcome(message)
         else:
             self._request(message, round_)
+
+    def _turn_to(self, heading: Heading) -> OpenRound | None:
+        """Bring the clock to a record's time, and find its round if that is open."""
+        standing, book = self.standing, self.book
+        if heading.kind != book.kind:
+            book.check_target(heading.kind, heading.target)
+        if heading.time >= standing.clock:
+            if heading.time > standing.clock:
+                self._move_clock(heading.time, heading.written)
+            standing.ahead = heading.time - heading.written
+        rounds = self.agenda.by_target.get(heading.target, ())
+        if len(rounds) == 1 and rounds[0].cutoff == heading.cutoff:
+            self._heading, self._round = heading, rounds[0]
+            return self._round
+        self._heading = self._round = None
+        if not rounds:
+            book.check_target(heading.kind, heading.target)
+        return _find_round(rounds, heading) if rounds else None
 
     def _checked(self, message: Message, value: Any) -> Any:
         recipe, width, expert = self.context.recipe, self.standing.width, message.expert
@@ -263,6 +270,7 @@ class Series:
         book.learn(message.heading.kind, target, value, standing.clock)
 
     def _close(self, round_: OpenRound, now: int, pack: int) -> None:
+        self._heading = self._round = None
         if not (round_.forecasts or round_.requested):
             return
         book = self.book

@@ -54,12 +54,13 @@ class Chunker:
     def split(self, changes: Iterable[tuple[bytes, bytes | None]]) -> list[Entry]:
         entries: list[Entry] = []
         for key, value in changes:
+            if key not in self._chunks and (value is None or len(value) <= CHUNK_BYTES):
+                entries.append((key, value))
+                continue
             before = self._chunks.pop(key, 0)
             count = 0
             if value is None or len(value) <= CHUNK_BYTES:
-                entries.append((key, value))
-                if before:
-                    entries.append((_MANIFEST + key, None))
+                entries += (key, value), (_MANIFEST + key, None)
             else:
                 for count, start in enumerate(range(0, len(value), CHUNK_BYTES), 1):
                     entries.append((_chunk_key(key, count - 1), value[start : start + CHUNK_BYTES]))
@@ -68,8 +69,7 @@ class Chunker:
                 if not before:
                     entries.append((key, None))
                 self._chunks[key] = count
-            if before > count:
-                entries.extend((_chunk_key(key, stale), None) for stale in range(count, before))
+            entries.extend((_chunk_key(key, stale), None) for stale in range(count, before))
         return entries
 
     def join(self, state: dict[bytes, bytes]) -> None:
