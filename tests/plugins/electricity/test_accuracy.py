@@ -1,3 +1,5 @@
+"""On each series' first three years. The benchmark takes them all."""
+
 import polars as pl
 import pytest
 
@@ -5,17 +7,21 @@ from tests.needs import public_data
 from tests.plugins.electricity import grids
 
 
+def first_years(name, folder):
+    file = public_data(f"series/{grids.GRIDS[name].file}.csv.gz")
+    pl.read_csv(file, infer_schema=False).head(3 * 365 * 24).write_csv(folder / "load.csv")
+    return folder / "load.csv"
+
+
 @pytest.mark.parametrize(("name", "gain"), [("Texas", 0.12), ("Spain", 0.06)])
-def test_the_pool_beats_the_operator(name, gain):
-    operator, merged = grids.rmse(grids.backtest(name), "operator", "mixable")
+def test_the_pool_beats_the_operator(name, gain, tmp_path):
+    result = grids.backtest(name, path=first_years(name, tmp_path))
+    operator, merged = grids.rmse(result, "operator", "mixable")
     assert merged <= (1 - gain) * operator
 
 
 def test_merged_specialists_keep_their_bound_and_beat_the_all_year_expert(tmp_path):
-    """On the first three years. The benchmark takes all nine."""
-    whole = pl.read_csv(public_data("series/gefcom2014e.csv.gz"), infer_schema=False)
-    whole.head(len(whole) // 3).write_csv(tmp_path / "load.csv")
-    result = grids.specialists(path=tmp_path / "load.csv")
+    result = grids.specialists(path=first_years("GEFCom2014", tmp_path))
     merged, all_year = grids.mean_crps(result)
     assert merged < all_year
     report = result.regret()
