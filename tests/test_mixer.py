@@ -230,3 +230,11 @@ def test_a_second_guesser_with_no_fixed_point_ends_the_guarantee():
     mixer = Mixer(UNIT, "aa")
     mixer.predict({"opposite": lambda p: float(p < 0.5)}, 0)
     assert "no forecast was found" in mixer.regret().verdict()
+
+
+def test_pandas_missing_value_sleeps_and_teaches_nothing():
+    mixer = Mixer(aggregator="ml-poly")
+    for target in range(2):
+        assert mixer.predict(pd.Series({"a": 1.0, "b": None}, dtype="Float64"), target) == 1.0
+        mixer.learn(pd.NA, target)
+    assert mixer.waiting == [0, 1]

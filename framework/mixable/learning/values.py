@@ -34,6 +34,9 @@ def numbers(value: Any, what: str) -> Vector | None:
             raise TypeError
         array = np.array(array, np.float64, ndmin=1)
     except TypeError, ValueError, OverflowError:
+        # pandas' missing value, known by name since pandas is optional.
+        if type(value).__name__ == "NAType":
+            return None
         expected = f"a number or a list of up to {VALUE_WIDTH} numbers"
         raise BadRecord("bad-value", f"{what}: {repr(value)[:60]} is not {expected}") from None
     # On so few numbers this is many times quicker than numpy, and it clears nearly every value.
