@@ -183,8 +183,9 @@ class Engine(Component):
         patience = self.retire if self.timed else self.retire_rounds
         last_awake, moves = roster.last_awake, 0
         for i in range(len(last_awake)):
-            last = last_awake[i]
-            last_awake[i] = now if (self.confidence[i] > 0.0) | (last == np.inf) else last
+            # As a maximum it is stored for every expert, which is quicker than for some.
+            last, seen = min(last_awake[i], now), now if self.confidence[i] > 0.0 else -np.inf
+            last_awake[i] = max(last, seen)
             moves += self._must_move(i, now, patience)
         for i in range(len(last_awake) if moves else 0):
             if not self._must_move(i, now, patience):
