@@ -58,10 +58,10 @@ def show_cost(what, rate, base):
          "at most 1.3", base / rate <= 1.3)  # fmt: skip
 
 
-def best_rates(run, first, length, series=FEW, turns=TURNS):
+def best_rates(run, first, length, turns=TURNS):
     """The best of a few backlogs of `length` hours, so that a busy moment counts for nobody."""
     starts = range(first, first + turns * length, length)
-    return max(run.consume(hours(range(start, start + length), series)) for start in starts)
+    return max(run.consume(hours(range(start, start + length), FEW)) for start in starts)
 
 
 class Benchmark:
@@ -72,31 +72,38 @@ class Benchmark:
         return kind(self._broker, self._directory, f"run-{next(self._numbers)}")
 
     def steady(self, workers=1, aggregator="ml-poly"):
-        """Records per CPU-second and per second, and the first values published."""
+        """Records per CPU-second and per second."""
         with self.new(Mixable) as run:
             run.start(workers, aggregator)
             run.consume(hours(range(WARM_HOURS), FEW))
-            rates = best_rates(run, WARM_HOURS, TIMED_HOURS)
-            return *rates, run.merged(WARM_HOURS * len(FEW))
+            return best_rates(run, WARM_HOURS, TIMED_HOURS)
 
     @cached_property
     def base(self):
         return self.steady()
 
     def peers(self):
-        ours, _, published = self.base
+        """The three take turns, so that each meets the machine's quick and slow minutes."""
+        with self.new(Mixable) as run, self.new(Peer) as copy, self.new(Peer) as stream:
+            run.start()
+            copy.start(sys.executable, PEERS / "aiokafka_copy.py")
+            stream.start("uv", "run", "--quiet", "--script", PEERS / "quix_merge.py")
+            # Hours to warm up on, and hours in a turn.
+            plans = {run: (WARM_HOURS, TIMED_HOURS), copy: (20, TIMED_HOURS), stream: (20, 50)}
+            for each, (warm, _) in plans.items():
+                each.consume(hours(range(warm), FEW))
+            turns = [
+                [
+                    best_rates(each, warm + turn * length, length, turns=1)[0]
+                    for each, (warm, length) in plans.items()
+                ]
+                for turn in range(TURNS)
+            ]
+            published, theirs = run.merged(WARM_HOURS * len(FEW)), stream.merged(119 * len(FEW))
+        ours, bare, quix = np.max(turns, axis=0)
         show_rate("one worker, 100 series", ours)
-        with self.new(Peer) as run:
-            run.start(sys.executable, PEERS / "aiokafka_copy.py")
-            run.consume(hours(range(20), FEW))
-            bare, _ = best_rates(run, 20, TIMED_HOURS)
         show_rate("aiokafka copy loop", bare)
         show("  ours against it", f"{ours / bare:.0%}", "at least 40%", ours / bare >= 0.4)
-        with self.new(Peer) as run:
-            run.start("uv", "run", "--quiet", "--script", PEERS / "quix_merge.py")
-            run.consume(hours(range(20), FEW))
-            quix, _ = best_rates(run, 20, 50)
-            theirs = run.merged(119 * len(FEW))
         shared = theirs.keys() & published.keys()
         assert len(shared) > 10_000, "too few results to compare"
         assert all(math.isclose(theirs[key], published[key]) for key in shared), "another job"
@@ -111,12 +118,21 @@ class Benchmark:
             show_cost(f"{workers} workers, 100 series", self.steady(workers)[0], self.base[0])
 
     def series(self):
-        with self.new(Mixable) as run:
+        """The two take turns, on backlogs of one size."""
+        with self.new(Mixable) as run, self.new(Mixable) as few:
             run.start(settings='rounds.expire = "1s"')
+            few.start()
             run.consume(hours(range(2), MANY))
-            rate, _ = best_rates(run, 2, 1, MANY, turns=3)
+            few.consume(hours(range(WARM_HOURS), FEW))
+            turns = [
+                (
+                    run.consume(hour(2 + turn, MANY))[0],
+                    best_rates(few, WARM_HOURS + turn * 1000, 1000, turns=1)[0],
+                )
+                for turn in range(4)
+            ]
             held, peak = resident_bytes(*run.pids), peak_bytes(*run.pids)
-        show_cost("one worker, 100,000 series", rate, self.base[0])
+        show_cost("one worker, 100,000 series", *np.max(turns, axis=0))
         show("  memory with one open round each", f"{held / MEGABYTE:,.0f} MB")
         show("  at its peak", f"{peak / MEGABYTE:,.0f} MB", "under 1,000", peak < 1000 * MEGABYTE)
 

@@ -263,6 +263,8 @@ GOOD = {"series": "grid", "expert": "b", "target": TOMORROW, "value": 1}
         (GOOD | {"value": []}, "bad-value"),
         (GOOD | {"confidence": 1.5}, "bad-field"),
         (GOOD | {"expert": "x" * 257}, "bad-field"),
+        (GOOD | {"wait": "30s" + " " * 62}, "bad-field"),
+        (GOOD | {"at": GATE + " " * 64}, "bad-field"),
         (GOOD | {"target": "2024-02-30T08:00:00Z"}, "bad-target"),
         (GOOD | {"target": "9999-12-31"}, "bad-target"),
         (GOOD | {"target": 7}, "bad-target"),

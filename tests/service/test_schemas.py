@@ -50,7 +50,7 @@ def test_a_schema_accepts_the_shapes_that_the_service_does(topic, data):
     if topic == "forecasts":
         fields["expert"] = "e"
     try:
-        accepted = bool(decode(topic, json.dumps(fields).encode(), 0, zone("UTC")))
+        accepted = bool(decode(zone("UTC"), topic, json.dumps(fields).encode(), 0))
     except BadRecord:
         accepted = False
     assert VALIDATORS[topic].is_valid(fields) == accepted

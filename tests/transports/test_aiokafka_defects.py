@@ -47,18 +47,21 @@ async def bare_producer(transport_url, deployment_name):
 async def test_only_a_consumer_that_asks_gets_records_as_they_were_read(
     open_transport, transport_url, deployment_name
 ):
-    await (await open_transport()).write([("forecasts", "a", b"1")])
-    found = []
+    await (await open_transport()).ensure_topics()
+    servers, found = transport_url.removeprefix("kafka://"), []
+    async with AIOKafkaProducer(bootstrap_servers=servers) as producer:
+        topic = f"{deployment_name}.forecasts"
+        await producer.send_and_wait(topic, b"1", b"a", headers=[("trace", b"7")])
     for deserializer in (None, adapter.as_read):
         async with AIOKafkaConsumer(
-            f"{deployment_name}.forecasts",
-            bootstrap_servers=transport_url.removeprefix("kafka://"),
+            topic,
+            bootstrap_servers=servers,
             auto_offset_reset="earliest",
             key_deserializer=deserializer,
         ) as consumer:
             ((record,),) = (await consumer.getmany(timeout_ms=60_000)).values()
-        found.append((record.offset, record.key, record.value, hasattr(record, "topic")))
-    assert found == [(0, b"a", b"1", True), (0, b"a", b"1", False)]
+        found.append((record.offset, record.key, record.value, len(record.headers)))
+    assert found == [(0, b"a", b"1", 1), (0, b"a", b"1", 0)]
 
 
 async def test_the_broker_hides_aborted_records_and_fences_the_older_producer(

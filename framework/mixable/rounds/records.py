@@ -11,6 +11,7 @@ from mixable.limits import NAME_LENGTH
 Name = Annotated[str, Meta(min_length=1, max_length=NAME_LENGTH)]
 Moment = Annotated[int | str, Meta(description="An ISO 8601 time or date, an integer or an id")]
 Value = Annotated[float | tuple[float, ...] | None, Meta(description="null means missing")]
+Brief = Annotated[str, Meta(max_length=64)]
 Confidence = Annotated[float, Meta(ge=0, le=1)]
 
 
@@ -22,12 +23,12 @@ class Record(
     series: Name
     target: Moment | None = None
     targets: list[Moment] | None = None
-    at: Annotated[str | None, Meta(description="The record's time, if not when written")] = None
+    at: Annotated[Brief | None, Meta(description="The record's time, if not when written")] = None
 
 
 class RoundRecord(Record, kw_only=True):
     cutoff: Moment | None = None
-    wait: Annotated[float | str | None, Meta(description="Overrides the configured wait")] = None
+    wait: Annotated[float | Brief | None, Meta(description="Overrides the configured wait")] = None
 
 
 class ForecastRecord(RoundRecord, kw_only=True):

@@ -105,19 +105,19 @@ class Processor:
         pending = []
         message: Message | BadRecord
         for record in records:
-            payload, written = record.value or b"", record.timestamp * 1000
+            key, payload, written = record.key or b"", record.value or b"", record.timestamp * 1000
             try:
                 message = decode(topic, payload, written)
                 series = message.series
-                if shared and not (series in known and record.key == series.encode()):
-                    self._check_place(series, record.key)
+                if shared and not (series in known and key == series.encode()):
+                    self._check_place(series, key)
             except BadRecord as error:
                 if record.offset >= self.merge.read_before(index):
                     self._reject(index, record, error)
                 continue
             except Exception as error:
                 raise Bug(self._place(index, record.offset)) from error
-            time, size = message.heading.time, len(payload) + _RECORD_OVERHEAD
+            time, size = message.heading.time, len(key) + len(payload) + _RECORD_OVERHEAD
             if not 0 <= written <= horizon:
                 # Judged again later it might pass. So it is rejected in its turn, where the
                 # checkpoint will record that it has been dealt with.
@@ -216,7 +216,7 @@ class Processor:
         changes.append((CHECKPOINT, msgspec.msgpack.encode(checkpoint)))
         return Transaction(merged, rejected, self._chunker.split(changes), self.offsets, idle)
 
-    def _check_place(self, series: str, key: bytes | None) -> None:
+    def _check_place(self, series: str, key: bytes) -> None:
         # A record with another key is refused even where it happens to land well, so that a
         # faulty producer fails every time and not now and then.
         if key != series.encode():

@@ -202,3 +202,11 @@ def test_series_whose_names_look_alike_stay_apart_and_are_pointed_out():
     table = read({"unique_id": ["north", "NORTH", "south"], "ds": [1] * 3, "y": [1] * 3})
     assert table.series_names == ("NORTH", "north", "south")
     assert table.remarks == ("'NORTH', 'north' look alike, but are read as different series",)
+
+
+@pytest.mark.parametrize("column", ["y", "b"])
+@pytest.mark.parametrize("wild", [-1e51, np.inf])
+def test_a_value_beyond_the_limit_is_refused_with_its_place(column, wild):
+    given = {"ds": np.arange(7000)} | {name: np.full(7000, np.nan) for name in "yab"}
+    given[column][6500] = wild
+    assert f"row 6500, column '{column}': '{wild}' is beyond the limit" in refusal(given)

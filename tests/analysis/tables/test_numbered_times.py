@@ -66,3 +66,15 @@ def test_the_format_leaves_other_columns_of_keys_alone():
     same(table.target, [1, 2])
     same(table.cutoff, TIMES[:1] * 2)
     same(table.outcomes.available_at, at("2024-01-12") * 2)
+
+
+def test_each_unix_time_has_its_own_unit():
+    given = {"ds": [1704844800, 1704909900_000], "a": [1, 2]}
+    same(read(given, time_format="unix", lead="1d").target, TIMES)
+
+
+def test_hours_as_ids_pass_only_if_the_table_says_when_all_was_known():
+    given = {"ds": [2024011018, 2024011019], "cutoff": ["2024-01-09T10:00Z"] * 2, "a": [1, 2]}
+    assert "--time-format digits" in refusal(given)
+    given |= {"y": [1, 2], "available_at": ["2024-01-10T20:00Z"] * 2}
+    assert "look like times" in read(given, gate="10:00").remarks[0]

@@ -228,3 +228,14 @@ def test_a_date_joined_to_a_name_is_an_id(target):
 )
 def test_refusals(source, options, words):
     assert re.search(words, refusal(source, **options))
+
+
+def test_too_few_rows_to_tell_an_interval_from_an_offset_are_refused():
+    options = {"time_marks": "start", "lead": "1d"}
+
+    def given(clock):
+        return {"ds": [f"2024-01-{day} {clock}" for day in (10, 11)], "a": [1, 2]}
+
+    assert "may be an interval" in refusal(given("10:00-11:00"), **options)
+    for clock, meant in [("10:00 - 11:00", "10:00"), ("10:00:00-11:00", "21:00")]:
+        same(read(given(clock), **options).target[:1], at(f"2024-01-10T{meant}"))

@@ -98,7 +98,7 @@ def _as_text(name: str, values: Any) -> pl.Series:
 def _pandas_index(frame: Any) -> dict[str, pl.Series]:
     """The levels that have names, and an index of times even if it has none."""
     index = frame.index
-    timed = index.dtype.name.startswith(("datetime", "timestamp", "date32", "period"))
+    timed = index.dtype.name.startswith(("date", "timestamp", "period"))
     names = ["" if name is None and timed else name for name in index.names]
     return {
         str(name): _pandas_column(str(name), index.get_level_values(level))

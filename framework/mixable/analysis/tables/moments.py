@@ -19,6 +19,7 @@ from mixable.analysis.tables.spellings import (
     ORDERS,
     clock_time,
     day_number,
+    maybe_intervals,
     spaced_intervals,
 )
 from mixable.analysis.tables.table import Integers, Scale
@@ -143,7 +144,12 @@ class MomentReader:
 
         # An hour from a column of its own comes with no minutes.
         whole = text.str.replace(rf"^({NUMERIC_DATE} [0-9]{{1,2}})$", "${1}:00")
-        parts = spaced_intervals(whole).str.extract_groups(DAY_AND_CLOCK).struct.unnest()
+        whole = spaced_intervals(whole)
+        starts = self.reading.options.time_marks == "start"
+        if starts and (unclear := maybe_intervals(whole)) is not None:
+            problem = "may be an interval or have a UTC offset; put spaces around -, or add seconds"
+            self.sheet.refuse(unclear, text, problem)
+        parts = whole.str.extract_groups(DAY_AND_CLOCK).struct.unnest()
         day, clock = parts["day"], parts["clock"].fill_null(parts["compact"])
         days = day.drop_nulls().unique()
         timed = day.filter(clock.is_not_null()).str.contains(r"^[0-9]{8}$|[0-9]\b.*\b[0-9]{4}$")
@@ -152,7 +158,7 @@ class MomentReader:
                 problem = "has no date; name both columns, as in --target date,time"
                 self.sheet.refuse(text.is_not_null(), text, problem)
             return None
-        if parts["end"].count() and self.reading.options.time_marks != "start":
+        if parts["end"].count() and not starts:
             problem = "is an interval; give --time-marks start to take its start"
             self.sheet.refuse(parts["end"].is_not_null(), text, problem)
         midnight = self._in_range(text, self._midnights(text, day, days.to_list()))

@@ -47,8 +47,8 @@ def spelt_out(text: pl.Series, time_format: str) -> pl.Series:
 
 def _from_unix(seconds: pl.Series) -> pl.Series:
     # Milliseconds and finer units are told by their size.
-    while (seconds > 1e11).any():
-        seconds /= 1000
+    while (finer := seconds > 1e11).any():
+        seconds = (seconds / 1000).zip_with(finer, seconds)
     return _written(seconds * SECOND, "%FT%T%.fZ")
 
 

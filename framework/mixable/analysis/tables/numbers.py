@@ -55,7 +55,24 @@ class Numbers:
 
     def __getitem__(self, name: str) -> Floats:
         """As [rows], or [rows, width] if its cells are lists."""
-        return _checked(self.sheet, self.columns[name])
+        values = self.of_any_size(name)
+        parts = (values[start : start + _CACHED] for start in range(0, len(values), _CACHED))
+        if any(map(beyond_limit, parts)):
+            wild = (np.abs(values) > LARGEST_VALUE).reshape(len(values), -1).any(axis=1)
+            problem = (
+                f"is beyond the limit of ±{LARGEST_VALUE:g}; empty the cell if it has no value"
+            )
+            self.sheet.refuse(wild, self.sheet.cells[name], problem)
+        return values
+
+    def of_any_size(self, name: str) -> Floats:
+        """For a caller who can find more cheaply whether any is `beyond_limit`."""
+        return _floats(self.sheet, self.columns[name])
+
+
+def beyond_limit(values: Floats) -> bool:
+    largest = np.fmax.reduce(values, None, initial=0), -np.fmin.reduce(values, None, initial=0)
+    return bool(max(largest) > LARGEST_VALUE)
 
 
 def read_numbers(
@@ -82,24 +99,17 @@ def _blanked(column: pl.Series, spellings: Sequence[str]) -> pl.Series:
     return column.clone().scatter(named.fill_null(False).arg_true(), None)
 
 
-def _checked(sheet: Sheet, column: pl.Series) -> Floats:
+def _floats(sheet: Sheet, column: pl.Series) -> Floats:
     kind = column.dtype
     if kind.is_numeric() or isinstance(kind, pl.Boolean | pl.Null):
         floats = column if kind == pl.Float64 else column.cast(pl.Float64)
         if floats.has_nulls():
             # Several times faster than leaving the nulls to `to_numpy`.
             floats = floats.zip_with(floats.is_not_null(), pl.Series([np.nan]))
-        values = floats.to_numpy()
-    elif holds_lists(column):
-        values = _vectors(sheet, column)
-    else:
-        raise sheet.error(0, column.name, f"holds {kind.base_type()} values{_advice(column.name)}")
-    parts = (values[start : start + _CACHED] for start in range(0, len(values), _CACHED))
-    if any(max(np.fmax.reduce(p, None), -np.fmin.reduce(p, None)) > LARGEST_VALUE for p in parts):
-        wild = (np.abs(values) > LARGEST_VALUE).reshape(len(values), -1).any(axis=1)
-        problem = f"is beyond the limit of ±{LARGEST_VALUE:g}; empty the cell if it has no value"
-        sheet.refuse(wild, sheet.cells[column.name], problem)
-    return values
+        return floats.to_numpy()
+    if holds_lists(column):
+        return _vectors(sheet, column)
+    raise sheet.error(0, column.name, f"holds {kind.base_type()} values{_advice(column.name)}")
 
 
 def _advice(name: str) -> str:

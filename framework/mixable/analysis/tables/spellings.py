@@ -47,15 +47,26 @@ _EPOCH = date(1970, 1, 1)
 
 def spaced_intervals(text: pl.Series) -> pl.Series:
     """10:00-11:00 could be a time and its UTC offset, but offsets do not keep pace with times."""
+    lengths = _minutes_between(text)
+    # A clock change makes an odd interval or two.
+    if max(lengths.values(), default=0) > max(lengths.total() / 2, 2):
+        return text.str.replace(_TWO_CLOCKS, "${start} - ${end}")
+    return text
+
+
+def maybe_intervals(text: pl.Series) -> pl.Series | None:
+    """The cells like 10:00-11:00, if they all could be intervals of up to an hour."""
+    lengths = _minutes_between(text)
+    short = lengths and all(0 < length <= 60 for length in lengths)
+    return text.str.contains(_TWO_CLOCKS) if short else None
+
+
+def _minutes_between(text: pl.Series) -> Counter[int]:
     pairs = text.str.extract(_TWO_CLOCKS, 0).drop_nulls().unique()
-    lengths = Counter(
+    return Counter(
         (60 * (end_hour - hour) + end_minute - minute) % (24 * 60)
         for hour, minute, end_hour, end_minute in (map(int, re.split(r"\D", p)) for p in pairs)
     )
-    # A clock change makes an odd interval or two.
-    if max(lengths.values(), default=0) > max(len(pairs) / 2, 2):
-        return text.str.replace(_TWO_CLOCKS, "${start} - ${end}")
-    return text
 
 
 def day_number(text: str, order: str) -> int | None:

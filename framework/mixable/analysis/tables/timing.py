@@ -118,10 +118,15 @@ def _question_ids(keys: Keys, reading: Reading) -> None:
         f"{keys.sheet.origin}: targets such as {quoted(ids[0])} are read as ids, but look like "
         f"times; give --time-format {like.time_format}, or --time-format none if they are ids"
     )
-    # A spreadsheet's days are the only ones that also count properly as ids.
-    in_days = like.time_format == "spreadsheet" and str(options.lead).isdecimal()
-    misleads = (like.finer_than_days and not options.one_step) or (options.lead and not in_days)
-    if options.gate or (misleads and (keys.cutoff is None or keys.cutoff.scale == "time")):
+    hourly = like.finer_than_days and not options.one_step
+    if keys.cutoff is not None and (keys.cutoff.values != NO_TIME).all():
+        # An id's outcome is taken to be known just after its cutoff.
+        misleads = hourly and keys.cutoff.scale == "time" and keys.available_at is None
+    else:
+        # A spreadsheet's days are the only ones that also count properly as ids.
+        in_days = like.time_format == "spreadsheet" and str(options.lead).isdecimal()
+        misleads = bool(hourly or options.gate or (options.lead and not in_days))
+    if misleads:
         raise InputError(doubt)
     reading.remarks.append(doubt)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from mixable.analysis.tables.numbers import beyond_limit
 from mixable.analysis.tables.repeats import agreed_rows
 from mixable.analysis.tables.sheet import Reading, Sheet, listing, split_commas
 from mixable.analysis.tables.table import Floats, Integers, ResultForm
@@ -86,17 +87,21 @@ def empty_block(origin: str, rounds: int, experts: Sequence[str], width: int) ->
     return np.empty((rounds, len(experts), width))
 
 
-def fill_side_by_side(block: Floats, parts: Sequence[Floats]) -> None:
-    """Each part is [rounds, any]. Written whole, every part would pass through all the block."""
+def fill_side_by_side(block: Floats, parts: Sequence[Floats]) -> bool:
+    """Each part is [rounds, any]. False if a value is beyond the limit.
 
-    def fill(start: int) -> None:
+    Written or checked whole, every part would pass through all the block, or through the memory.
+    """
+
+    def fill(start: int) -> bool:
         rows = slice(start, start + _CACHED_ROUNDS)
         columns = np.concatenate([part[rows].T for part in parts] or [np.empty(0)])
         block[rows] = columns.T.reshape(block[rows].shape)
+        return beyond_limit(columns)
 
     starts = range(0, len(block), _CACHED_ROUNDS)
     with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-        list(threads.map(fill, starts) if len(starts) > 1 else map(fill, starts))
+        return not sum(threads.map(fill, starts) if len(starts) > 1 else map(fill, starts))
 
 
 def per_round(sheet: Sheet, rounds: Rounds, values: Floats, what: str, reading: Reading) -> Floats:

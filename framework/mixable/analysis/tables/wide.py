@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import chain
 
 import numpy as np
 
@@ -82,9 +83,12 @@ class Wide:
                     values = _lists(sheet, name, numbers[name], len(components))
                     blank_incomplete(values, f"forecasts of {quoted(name)}", reading)
                 else:
-                    values = single_numbers(sheet, name, numbers[name])
+                    values = single_numbers(sheet, name, numbers.of_any_size(name))
                 parts.append(per_round(sheet, rounds, values, name, reading))
-        fill_side_by_side(block, parts)
+        if not fill_side_by_side(block, parts):
+            # Taken with its check, the column at fault names its row.
+            for name in chain(*self.columns.values()):
+                _ = numbers[name]
         blank_incomplete(block, "forecasts", reading)
         confidence = None
         if self.confidence:

@@ -55,8 +55,14 @@ def as_read(key: bytes | None) -> bytes | None:
 def _iterate(records: Any) -> Any:
     if records._key_deserializer is not as_read:
         return records
-    records._consumer_record = lambda _, record: record
+    records._consumer_record = _without_headers
     return records._records_iterator
+
+
+def _without_headers(_: Any, record: Any) -> Any:
+    # Nothing reads them, and they would take memory for as long as the record waits.
+    record.headers.clear()
+    return record
 
 
 def install() -> None:
