@@ -150,7 +150,12 @@ class Benchmark:
             show(f"memory of a day-ahead hourly series, {aggregator}", f"{each / 1000:,.0f} kB")
 
     def latency(self):
-        rate = self.base[1] / 2
+        """On few cores, the broker and the load leave the worker less than a backlog does."""
+        for share in (2, 3):
+            show(f"at 1/{share} of the rate at which a backlog goes", "")
+            self._latency_at(self.base[1] / share)
+
+    def _latency_at(self, rate):
         pause = len(FEW) * RECORDS_PER_ROUND / rate
         batches = [list(hour(number, FEW)) for number in range(int(LATENCY_SECONDS / pause))]
         # Collecting so many objects would stall the producer and the reader.
@@ -174,7 +179,7 @@ class Benchmark:
             "commit_interval"
         )
         show(
-            f"closing record to result, at {reached:,.0f} records/s: median",
+            f"  closing record to result, at {reached:,.0f} records/s: median",
             f"{median:.1f} intervals",
         )
         show("  99th percentile", f"{worst:.1f} intervals", "at most 2.5", worst <= 2.5)
