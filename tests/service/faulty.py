@@ -199,9 +199,9 @@ def raise_in_learner(plan):
     @around([partition.Partition], "apply")
     def _(apply, rounds, message):
         if message.series == series:
-            if message.time not in seen:
-                seen.append(message.time)
-            if seen.index(message.time) == nth and left[0]:
+            if message.heading.time not in seen:
+                seen.append(message.heading.time)
+            if seen.index(message.heading.time) == nth and left[0]:
                 left[0] -= 1
                 raise ZeroDivisionError("a plugin's bug")
         apply(rounds, message)

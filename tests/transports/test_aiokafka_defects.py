@@ -122,6 +122,21 @@ async def test_a_fenced_producer_leaves_no_failure_for_asyncio_to_log(
     assert "never retrieved" not in caplog.text
 
 
+async def test_a_transaction_left_open_on_the_state_is_reported(
+    open_transport, claim, bare_producer, deployment_name
+):
+    transport = await open_transport()
+    await transport.ensure_topics()
+    stray = await bare_producer()
+    await stray.begin_transaction()
+    await stray.send_and_wait(f"{deployment_name}.state", b"1", b"key")
+    owner = await claim(transport)
+    transport._cluster.timeout = 5
+    with pytest.raises(Interrupted, match=r"open at offset 0 of .*\.state, partition 0"):
+        await owner.restore()
+    await stray.abort_transaction()
+
+
 async def test_offsets_join_a_transaction_only_when_no_record_is_on_its_way(
     open_transport, claim, monkeypatch
 ):

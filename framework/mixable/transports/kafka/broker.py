@@ -42,13 +42,15 @@ _SINGLE_NODE = {
     "transaction.state.log.min.isr": "1",
     "offsets.topic.num.partitions": "2",
     "transaction.state.log.num.partitions": "2",
-    "transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",
     "group.initial.rebalance.delay.ms": "0",
     "group.min.session.timeout.ms": "1000",
     "log.cleaner.dedupe.buffer.size": "16777216",
     # A killed broker may register again once its old session has run out.
     "broker.heartbeat.interval.ms": "500",
     "broker.session.timeout.ms": "4000",
+    # Well over that session. A transaction that is aborted before it has run out can lose its
+    # markers, and then stays open for ever.
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": "8000",
 }
 
 

@@ -1,10 +1,12 @@
 """Owning one partition number of every topic. Its transactional id fences earlier owners."""
 
+import asyncio
+import time
 from collections.abc import Mapping
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from mixable.transports.contract import INPUTS, Fetched, Offsets, Stored, Transaction
+from mixable.transports.contract import INPUTS, Fetched, Interrupted, Offsets, Stored, Transaction
 from mixable.transports.kafka import adapter
 from mixable.transports.kafka.cluster import Cluster
 from mixable.transports.kafka.producer import Producer
@@ -34,16 +36,17 @@ class KafkaClaim:
 
     async def restore(self) -> Stored:
         changelog = TopicPartition(self._cluster.topic("state"), self._partition)
-        state = await fold(replay(self._cluster, [changelog]))
         offsets = EndOffsets(self._cluster)
         try:
-            ends = await offsets.of(self._inputs)
+            ends = await offsets.of([changelog, *self._inputs])
         finally:
             await offsets.close()
         # It names the group only to ask for its offsets. It never joins.
         self._consumer = await self._cluster.consumer(
             group_id=self._cluster.name, key_deserializer=adapter.as_read
         )
+        await self._require_settled(changelog, ends[changelog])
+        state = await fold(replay(self._cluster, [changelog]))
         async with self._cluster.call("to read the group's offsets"):
             self._consumer.assign(self._inputs)
             self.seek([0] * len(INPUTS))
@@ -55,6 +58,21 @@ class KafkaClaim:
             [starts[tp] for tp in self._inputs],
             [ends[tp] for tp in self._inputs],
         )
+
+    async def _require_settled(self, changelog: TopicPartition, end: int) -> None:
+        """Fencing has ended the last owner's transaction, unless the broker lost its marker."""
+        deadline = time.monotonic() + self._cluster.timeout
+        while True:
+            async with self._cluster.call(f"to find where {changelog.topic} ends"):
+                settled = (await self._consumer.end_offsets([changelog]))[changelog]
+            if settled >= end:
+                return
+            if time.monotonic() > deadline:
+                raise Interrupted(
+                    f"a transaction stays open at offset {settled} of {changelog.topic}, partition "
+                    f"{changelog.partition}; see `kafka-transactions.sh find-hanging`"
+                )
+            await asyncio.sleep(POLL_MILLISECONDS / 1000)
 
     def seek(self, offsets: Offsets) -> None:
         self._consumer.pause(*self._inputs)
