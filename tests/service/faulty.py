@@ -8,6 +8,7 @@ import os
 import random
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from mixable.transports.kafka.claim import KafkaClaim
 from mixable.transports.kafka.producer import Producer
 from mixable.transports.sqlite import records
 from mixable.transports.sqlite.claim import SqliteClaim
+from mixable.transports.sqlite.database import Database
 from mixable.transports.sqlite.transport import SqliteTransport
 
 CLAIMS = (KafkaClaim, SqliteClaim)
@@ -42,9 +44,22 @@ def say(text):
     print(text, file=sys.stderr, flush=True)
 
 
+IN_DATABASE = threading.RLock()
+
+
 def signal_self(name):
-    say(f"fault: {name}")
-    os.kill(os.getpid(), getattr(signal, name))
+    with IN_DATABASE:
+        say(f"fault: {name}")
+        os.kill(os.getpid(), getattr(signal, name))
+
+
+def stop_only_between_transactions():
+    """Stopped while its heartbeat held SQLite's write lock, a process would lock out all others."""
+
+    @around([Database], "_run")
+    def _(run, *args):
+        with IN_DATABASE:
+            return run(*args)
 
 
 def slow(seconds):
@@ -60,6 +75,8 @@ def strike(plan):
     """Send oneself a signal at a point of the nth commit that has output."""
     name, point, nth = plan
     count, armed = itertools.count(1), []
+    if name == "SIGSTOP":
+        stop_only_between_transactions()
 
     def reach(here):
         if armed and here == point:
@@ -110,6 +127,7 @@ def die_after_waking(_):
 
 def freeze_before_fencing(_):
     first = [True]
+    stop_only_between_transactions()
 
     @around(CLAIMS, "fence")
     async def _(fence, claim):
